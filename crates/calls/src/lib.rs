@@ -1,0 +1,1 @@
+//! Reads, checks and repairs the tool calls of language models.

@@ -1,0 +1,1 @@
+//! Snaffle's transcript, harness manifest, mechanisms and session.

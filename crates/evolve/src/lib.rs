@@ -1,0 +1,1 @@
+//! Snaffle's failure diagnosis, rule miner and statistical gate.

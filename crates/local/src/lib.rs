@@ -1,0 +1,1 @@
+//! Snaffle's embedded language model.

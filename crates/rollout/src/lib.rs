@@ -1,0 +1,1 @@
+//! Snaffle's models, environments and episode runner.

@@ -1,0 +1,1 @@
+//! Snaffle's SQLite store of runs, replies and harness versions.

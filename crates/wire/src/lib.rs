@@ -1,0 +1,1 @@
+//! Snaffle's codecs for model APIs.
