@@ -1,61 +1,34 @@
 //! Reads, checks and repairs the tool calls of language models.
-use serde_json::Value;
-#[derive(Debug)]
-pub struct Toolset {
-    names: Vec<String>,
-}
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct RawCall {
-    pub name: String,
-    pub arguments: String,
-}
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Rescue {
-    Text,
-    Calls {
-        calls: Vec<RawCall>,
-        text: String,
-        format: &'static str,
-    },
-    Refused {
-        reason: String,
-    },
-}
-#[derive(Debug, Clone, PartialEq)]
-pub enum Repair {
-    Valid,
-    Repaired {
-        name: String,
-        arguments: Value,
-        changes: Vec<String>,
-    },
-    Refused {
-        reason: String,
-    },
-}
-impl Toolset {
-    pub fn new(tools: impl IntoIterator<Item = (String, Value)>) -> Toolset {
-        Toolset {
-            names: tools.into_iter().map(|t| t.0).collect(),
-        }
-    }
-    pub fn rescue(&self, _content: &str, _reasoning: Option<&str>, _cut_off: bool) -> Rescue {
-        Rescue::Text
-    }
-    pub fn repair(&self, name: &str, arguments: &str, _cut_off: bool) -> Repair {
-        if !self.names.iter().any(|n| n == name) {
-            return Repair::Refused {
-                reason: format!("There is no tool `{name}`."),
-            };
-        }
-        match serde_json::from_str::<Value>(arguments) {
-            Ok(_) => Repair::Valid,
-            Err(e) => Repair::Refused {
-                reason: e.to_string(),
-            },
-        }
-    }
-    pub fn safe_prefix(&self, text_so_far: &str) -> usize {
-        text_so_far.len()
-    }
-}
+//!
+//! Give each structured call of a reply to [`Toolset::repair`]. If the reply has none, try
+//! [`Toolset::rescue`] and repair what it finds. One refusal refuses the whole reply.
+//!
+//! ```
+//! use serde_json::json;
+//! use snaffle_calls::{Repair, Rescue, Toolset};
+//!
+//! let schema = json!({"properties": {"id": {"type": "integer"}}, "required": ["id"]});
+//! let tools = Toolset::new([("get_order".to_owned(), schema)]);
+//!
+//! let reply = r#"<tool_call>{"name": "getOrder", "arguments": {"id": "7"}}</tool_call>"#;
+//! let Rescue::Calls { calls, .. } = tools.rescue(reply, None, false) else { panic!() };
+//! let repair = tools.repair(&calls[0].name, &calls[0].arguments, false);
+//! let Repair::Repaired { name, arguments, .. } = repair else { panic!() };
+//! assert_eq!((name.as_str(), arguments), ("get_order", json!({"id": 7})));
+//! ```
+
+mod cursor;
+mod fault;
+mod lenient;
+mod limits;
+mod names;
+mod node;
+mod repair;
+mod rescue;
+mod schema;
+mod tag;
+mod toolset;
+
+pub use repair::Repair;
+pub use rescue::{Holdback, RawCall, Rescue};
+pub use toolset::Toolset;

@@ -1,0 +1,203 @@
+//! Finds the calls that a model left in its text.
+//!
+//! `scan` walks the prose to each place where `opening` says a call may start, `block` reads the
+//! calls there, and `intent` tells a call that is made from one that is only shown.
+
+mod block;
+mod envelope;
+mod holdback;
+mod intent;
+mod opening;
+mod python;
+mod react;
+mod scan;
+mod xml;
+
+use std::cell::Cell;
+
+pub use holdback::Holdback;
+
+use crate::cursor::Cursor;
+use crate::fault::Fault;
+use crate::limits;
+use crate::node::Node;
+use crate::tag::Tag;
+use crate::toolset::Toolset;
+use opening::{Form, Opening};
+use scan::{Event, Scanner};
+
+/// A call as the model wrote it. It still has to pass [`Toolset::repair`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RawCall {
+    pub name: String,
+    /// JSON text.
+    pub arguments: String,
+}
+
+/// What a reply without structured calls turned out to be.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Rescue {
+    /// An ordinary answer: pass it on unchanged.
+    Text,
+    /// Calls, the prose that stays, and the format of the first call, for a log.
+    Calls {
+        calls: Vec<RawCall>,
+        text: String,
+        format: &'static str,
+    },
+    /// An attempt at a call that cannot be read. `reason` is written for the model.
+    Refused { reason: String },
+}
+
+impl RawCall {
+    fn new(name: &str, arguments: &Node) -> RawCall {
+        RawCall {
+            name: name.to_owned(),
+            arguments: arguments.to_string(),
+        }
+    }
+}
+
+/// A run of calls with no prose between them.
+struct Block {
+    start: usize,
+    end: usize,
+    opening: Opening,
+    calls: Result<Vec<RawCall>, Fault>,
+}
+
+impl Toolset {
+    /// Looks for calls in a reply that has no structured ones. `reasoning` counts only if `content`
+    /// is blank. `cut_off` means that the server said `length`, or the token cap was hit.
+    pub fn rescue(&self, content: &str, reasoning: Option<&str>, cut_off: bool) -> Rescue {
+        if self.is_empty() {
+            return Rescue::Text;
+        }
+        let thought = reasoning.filter(|_| content.trim().is_empty());
+        let source = thought.unwrap_or(content);
+        match self.try_rescue(source, thought.is_some(), cut_off) {
+            Ok(Rescue::Calls { calls, format, .. }) if thought.is_some() => Rescue::Calls {
+                calls,
+                text: String::new(),
+                format,
+            },
+            Ok(rescue) => rescue,
+            Err(fault) => Rescue::Refused {
+                reason: fault.reason(),
+            },
+        }
+    }
+
+    fn try_rescue(&self, source: &str, is_thought: bool, cut_off: bool) -> Result<Rescue, Fault> {
+        if source.len() > limits::INPUT_BYTES {
+            return Err(Fault::TooLarge);
+        }
+        let (blocks, end) = find_blocks(self, source, is_thought)?;
+        let blocks = intent::made_calls(&source[..end], blocks);
+        let Some(format) = blocks.first().map(|block| block.opening.format) else {
+            return Ok(Rescue::Text);
+        };
+        if cut_off {
+            return Err(Fault::CutOff);
+        }
+        let (mut calls, mut text, mut copied) = (Vec::new(), String::new(), 0);
+        for block in blocks {
+            text.push_str(&source[copied..block.start]);
+            copied = block.end;
+            calls.extend(block.calls?);
+        }
+        if calls.len() > limits::CALLS {
+            return Err(Fault::TooMany);
+        }
+        text.push_str(&source[copied..end]);
+        text.truncate(text.trim_end().len());
+        Ok(Rescue::Calls {
+            calls,
+            text,
+            format,
+        })
+    }
+}
+
+/// The blocks that are not part of a dropped thought, and where the model's own turn ends.
+fn find_blocks(
+    tools: &Toolset,
+    source: &str,
+    is_thought: bool,
+) -> Result<(Vec<Block>, usize), Fault> {
+    let saw_end = Cell::new(false);
+    let mut scanner = Scanner::new(is_thought);
+    let mut blocks: Vec<Block> = Vec::new();
+    // Where the thought's blocks begin. A template may have opened it before the reply began.
+    let mut thought = 0;
+    let (mut false_starts, mut end) = (0, source.len());
+    while let Some(event) = scanner.next(tools, source, true) {
+        match event {
+            Event::ThoughtStart => thought = blocks.len(),
+            Event::ThoughtEnd { start } => {
+                let is_last_word = source[scanner.at..].trim_start().is_empty();
+                let kept = conclusion(&mut blocks, thought, &source[..start]);
+                blocks.extend(kept.filter(|_| is_last_word));
+                thought = blocks.len();
+            }
+            Event::Opening(opening) => {
+                let start = scanner.at;
+                let mut cursor = Cursor::new(source, start, &saw_end);
+                let calls = block::read(tools, &mut cursor, opening);
+                if calls.is_ok() {
+                    scanner.resume_at(cursor.at);
+                } else {
+                    scanner.decline(source);
+                    false_starts += 1;
+                }
+                let is_invented = calls.is_ok() && invents_result(cursor, opening);
+                let block_end = if calls.is_ok() { cursor.at } else { scanner.at };
+                if calls != Err(Fault::NotCall) {
+                    blocks.push(Block {
+                        start,
+                        end: block_end,
+                        opening,
+                        calls,
+                    });
+                }
+                if false_starts > limits::FALSE_STARTS || blocks.len() > limits::CALLS {
+                    return if blocks.is_empty() {
+                        Ok((blocks, end))
+                    } else {
+                        Err(Fault::TooMany)
+                    };
+                }
+                // A thought that plays out a result may still end in an answer.
+                if is_invented && !scanner.in_thought() {
+                    end = cursor.at;
+                    break;
+                }
+            }
+        }
+    }
+    if scanner.in_thought() {
+        let kept = conclusion(&mut blocks, thought, source);
+        blocks.extend(kept);
+    }
+    Ok((blocks, end))
+}
+
+/// Removes a thought's blocks, and returns the one that it ends on.
+fn conclusion(blocks: &mut Vec<Block>, first: usize, through_thought: &str) -> Option<Block> {
+    let mut considered = blocks.split_off(first);
+    considered.pop().filter(|block| {
+        let is_last =
+            block.calls == Err(Fault::CutOff) || through_thought[block.end..].trim().is_empty();
+        is_last && block.opening.is_marked
+    })
+}
+
+/// Whether the model went on to write the tool's answer itself. What follows rests on a fiction.
+fn invents_result(cursor: Cursor, opening: Opening) -> bool {
+    let next = cursor.after_space();
+    next.sees("Observation:")
+        || next.sees("**Observation")
+        || opening.form == Form::React && next.sees("Final Answer:")
+        || next.sees("<|start|>functions.")
+        || Tag::peek(next).is_some_and(|tag| tag.is_feedback())
+}
