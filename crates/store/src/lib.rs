@@ -1,1 +1,15 @@
-//! Snaffle's SQLite store of runs, replies and harness versions.
+//! Snaffle's SQLite store of runs, episodes, cached replies and harness versions.
+//!
+//! Every method blocks, and commits before it returns. Several processes may share one store.
+
+mod connection;
+mod episodes;
+mod error;
+mod harnesses;
+mod ledger;
+mod replies;
+mod schema;
+
+pub use connection::Store;
+pub use episodes::{Conclusion, EpisodeId, RunId, Source, StoredEpisode};
+pub use error::Error;

@@ -1,0 +1,120 @@
+//! What the runner needs from a source of tasks. Gold answers stay behind these traits.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use snaffle_core::{Call, Reply, Tool};
+
+use crate::Fault;
+
+/// What a task may be used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Split {
+    /// Searched on: proposers see these runs.
+    Train,
+    /// Certifies a harness.
+    Confirm,
+    /// Measured once, at the end.
+    Test,
+}
+
+/// A handle on a task. Its text and answer are known only to its environment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Task {
+    /// Unique within the environment, across splits.
+    pub id: String,
+    pub split: Split,
+    /// For stratified samples and reports; never shown to a harness or a proposer.
+    pub family: String,
+}
+
+impl Task {
+    pub fn new(id: impl Into<String>, split: Split, family: impl Into<String>) -> Self {
+        Self { id: id.into(), split, family: family.into() }
+    }
+}
+
+/// Everything that the agent is told at the start.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Briefing {
+    pub system: String,
+    pub tools: Vec<Tool>,
+    pub request: String,
+    pub max_steps: u32,
+}
+
+impl Briefing {
+    pub fn new(system: impl Into<String>, tools: Vec<Tool>, request: impl Into<String>, max_steps: u32) -> Self {
+        Self { system: system.into(), tools, request: request.into(), max_steps }
+    }
+}
+
+/// What a call brought back.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Feedback {
+    pub content: String,
+    /// The call ended the episode; later calls of the same turn do not run.
+    pub done: bool,
+}
+
+impl Feedback {
+    pub fn more(content: impl Into<String>) -> Self {
+        Self { content: content.into(), done: false }
+    }
+
+    pub fn last(content: impl Into<String>) -> Self {
+        Self { content: content.into(), done: true }
+    }
+}
+
+/// An environment's judgement of an episode.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Score {
+    /// From 0 to 1; only 1 is a success.
+    pub reward: f64,
+    /// The final state holds a change that the task did not call for.
+    pub wrong_write: bool,
+}
+
+impl Score {
+    pub fn new(reward: f64, wrong_write: bool) -> Self {
+        Self { reward, wrong_write }
+    }
+}
+
+/// A set of tasks and the worlds they run in.
+#[async_trait]
+pub trait Environment: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Changes whenever the tasks, tools, prompts or scoring do. Stored results are keyed on it.
+    fn fingerprint(&self) -> String;
+
+    /// Every task of every split, in a fixed order.
+    fn tasks(&self) -> &[Task];
+
+    /// A fresh world for one episode.
+    async fn start(&self, task: &Task) -> Result<Box<dyn World>, Fault>;
+
+    /// Replies that are meant to solve the task, if the environment has any.
+    fn reference(&self, _task: &Task) -> Option<Vec<Reply>> {
+        None
+    }
+}
+
+/// The state of one episode.
+#[async_trait]
+pub trait World: Send {
+    fn briefing(&self) -> Briefing;
+
+    async fn execute(&mut self, call: &Call) -> Result<Feedback, Fault>;
+
+    /// The answer to a reply that made no call, or `None` if such a reply ends the episode.
+    async fn hear(&mut self, text: &str) -> Result<Option<String>, Fault>;
+
+    async fn score(&mut self) -> Result<Score, Fault>;
+}

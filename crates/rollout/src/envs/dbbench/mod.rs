@@ -1,0 +1,103 @@
+//! AgentBench's DBBench: questions about, and edits to, one small SQL table.
+
+mod mysql;
+mod python;
+mod scoring;
+mod tasks;
+mod world;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::json;
+use snaffle_core::{Call, Reply};
+
+use self::mysql::Database;
+use self::tasks::{Case, Goal};
+use self::world::{COMMIT, DbWorld, EXECUTE};
+use crate::digest::digest;
+use crate::{Environment, Fault, Split, Task, World};
+
+/// Raise this when the SQL dialect or the scoring changes, so that stored episodes are played again.
+const REVISION: u32 = 1;
+
+pub(super) struct DbBench {
+    tasks: Vec<Task>,
+    cases: HashMap<String, Arc<Case>>,
+    fingerprint: String,
+}
+
+impl DbBench {
+    pub(super) fn load(data: Option<&Path>) -> Result<Self, Fault> {
+        let dir = tasks::locate(data)?;
+        let (dev, standard) = (tasks::read(&dir, "dev")?, tasks::read(&dir, "standard")?);
+        let protocol = json!([REVISION, world::SYSTEM, world::tools()]);
+        let fingerprint = digest(&format!("{protocol} {} {}", dev.digest, standard.digest));
+
+        // Dealing out each kind in turn gives train and confirm the same mix.
+        let mut dev = dev.cases;
+        dev.sort_by(|a, b| a.kind.cmp(&b.kind));
+        let dealt = dev
+            .into_iter()
+            .zip([Split::Train, Split::Confirm].into_iter().cycle());
+        let (mut tasks, mut cases) = (Vec::new(), HashMap::new());
+        for (case, split) in dealt.chain(standard.cases.into_iter().map(|case| (case, Split::Test)))
+        {
+            tasks.push(Task::new(&case.id, split, case.family()));
+            cases.insert(case.id.clone(), Arc::new(case));
+        }
+        Ok(Self {
+            tasks,
+            cases,
+            fingerprint,
+        })
+    }
+}
+
+#[async_trait]
+impl Environment for DbBench {
+    fn name(&self) -> &str {
+        "dbbench"
+    }
+
+    fn fingerprint(&self) -> String {
+        self.fingerprint.clone()
+    }
+
+    fn tasks(&self) -> &[Task] {
+        &self.tasks
+    }
+
+    async fn start(&self, task: &Task) -> Result<Box<dyn World>, Fault> {
+        let case = self
+            .cases
+            .get(&task.id)
+            .ok_or_else(|| Fault::new(format!("dbbench has no task `{}`", task.id)))?;
+        Ok(Box::new(DbWorld::start(case.clone()).await?))
+    }
+
+    fn reference(&self, task: &Task) -> Option<Vec<Reply>> {
+        let case = self.cases.get(&task.id)?;
+        let (statement, answers) = match &case.goal {
+            Goal::Write { statement, .. } => (Some(statement), json!(["done"])),
+            Goal::Read { query, answers } => {
+                let runs = |query: &&String| {
+                    Database::new(&case.table).is_ok_and(|mut db| db.execute(query).is_ok())
+                };
+                (query.as_ref().filter(runs), json!(answers))
+            }
+        };
+        let execute =
+            statement.map(|query| Call::new("call00001", EXECUTE, json!({"query": query})));
+        let commit = Call::new("call00002", COMMIT, json!({"answers": answers}));
+        Some(
+            execute
+                .into_iter()
+                .chain([commit])
+                .map(|call| Reply::calls(vec![call]))
+                .collect(),
+        )
+    }
+}

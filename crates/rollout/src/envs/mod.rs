@@ -1,0 +1,29 @@
+//! The built-in environments.
+
+mod dbbench;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::{Environment, Fault};
+
+/// What an environment may need in order to load.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct EnvironmentOptions {
+    /// A benchmark's files.
+    pub data: Option<PathBuf>,
+    /// The seed of a generated environment.
+    pub seed: u64,
+}
+
+pub fn load_environment(
+    name: &str,
+    options: &EnvironmentOptions,
+) -> Result<Arc<dyn Environment>, Fault> {
+    match name {
+        "dbbench" => Ok(Arc::new(dbbench::DbBench::load(options.data.as_deref())?)),
+        _ => Err(Fault::new(format!("`{name}` is not an environment"))
+            .with_hint("choose shop or dbbench")),
+    }
+}

@@ -1,0 +1,169 @@
+//! Reading and writing a harness as a folder.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use snaffle_core::{Harness, Problems};
+
+const MANIFEST: &str = "harness.toml";
+/// No file of a harness lies deeper. The bound also ends a loop of links.
+const MAX_DEPTH: usize = 4;
+
+/// Why a harness could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum HarnessError {
+    #[error("`{0}` is neither a folder nor a shipped harness ({names})", names = Harness::shipped_names().join(", "))]
+    NotFound(String),
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    /// Files that are not text of a sane size, each with the reason.
+    #[error("the harness in {} has files that cannot be read:{}", dir.display(), list(files))]
+    Unreadable {
+        dir: PathBuf,
+        files: Vec<(String, String)>,
+    },
+    #[error("the harness in {} is not valid:\n{problems}", dir.display())]
+    Invalid { dir: PathBuf, problems: Problems },
+    #[error("{} is not empty and holds no {MANIFEST}, so it was left alone", .0.display())]
+    NotAHarness(PathBuf),
+}
+
+fn list(files: &[(String, String)]) -> String {
+    files
+        .iter()
+        .map(|(file, reason)| format!("\n{file}: {reason}"))
+        .collect()
+}
+
+fn at(path: &Path) -> impl Fn(io::Error) -> HarnessError + '_ {
+    move |cause| HarnessError::Io {
+        path: path.to_owned(),
+        cause,
+    }
+}
+
+/// Loads a shipped harness by name, or else a folder. `./general` names a folder.
+pub fn load_harness(name_or_folder: &str) -> Result<Harness, HarnessError> {
+    if let Some(harness) = Harness::shipped(name_or_folder) {
+        return Ok(harness);
+    }
+    let dir = Path::new(name_or_folder);
+    if !dir.is_dir() {
+        return Err(HarnessError::NotFound(name_or_folder.to_owned()));
+    }
+    let (mut files, mut unreadable) = (BTreeMap::new(), Vec::new());
+    for name in harness_files(dir)? {
+        match read_text(&dir.join(&name)) {
+            Ok(text) => drop(files.insert(name, text)),
+            Err(error) => unreadable.push((name, error.to_string())),
+        }
+    }
+    if !unreadable.is_empty() {
+        return Err(HarnessError::Unreadable {
+            dir: dir.to_owned(),
+            files: unreadable,
+        });
+    }
+    Harness::from_files(files).map_err(|problems| HarnessError::Invalid {
+        dir: dir.to_owned(),
+        problems,
+    })
+}
+
+/// Writes `harness` in place of any that `dir` holds. Files that are no part of a harness stay.
+pub fn write_harness(harness: &Harness, dir: &Path) -> Result<(), HarnessError> {
+    fs::create_dir_all(dir).map_err(at(dir))?;
+    if !dir.join(MANIFEST).is_file() && fs::read_dir(dir).map_err(at(dir))?.next().is_some() {
+        return Err(HarnessError::NotAHarness(dir.to_owned()));
+    }
+    // The manifest is never removed, and is written first, so an interrupted write can be repeated.
+    for name in harness_files(dir)?
+        .into_iter()
+        .filter(|name| name != MANIFEST)
+    {
+        remove(dir, &name)?;
+    }
+    let manifest = harness
+        .files()
+        .get(MANIFEST)
+        .map_or("format = 1\n", String::as_str);
+    let others = harness.files().iter().filter(|(name, _)| *name != MANIFEST);
+    for (name, text) in [(MANIFEST, manifest)]
+        .into_iter()
+        .chain(others.map(|(name, text)| (&**name, &**text)))
+    {
+        let path = dir.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(dir))
+            .and_then(|()| fs::write(&path, text))
+            .map_err(at(&path))?;
+    }
+    Ok(())
+}
+
+/// Removes a file and the folders that this empties. A linked folder is unlinked, so that what it
+/// points to survives.
+fn remove(dir: &Path, name: &str) -> Result<(), HarnessError> {
+    let parts: Vec<PathBuf> = Path::new(name)
+        .ancestors()
+        .filter(|part| !part.as_os_str().is_empty())
+        .map(|part| dir.join(part))
+        .collect();
+    let target = parts
+        .iter()
+        .rfind(|part| part.is_symlink())
+        .cloned()
+        .unwrap_or_else(|| dir.join(name));
+    match fs::remove_file(&target) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(at(&target)(error)),
+        _ => {}
+    }
+    for folder in parts.iter().skip(1) {
+        // This fails, as it should, when the folder holds something else.
+        let _ = fs::remove_dir(folder);
+    }
+    Ok(())
+}
+
+/// The `/`-separated names of the files in `dir` that belong to a harness.
+fn harness_files(dir: &Path) -> Result<Vec<String>, HarnessError> {
+    let mut names = Vec::new();
+    let mut folders = vec![(String::new(), 1)];
+    while let Some((prefix, depth)) = folders.pop() {
+        let folder = dir.join(&prefix);
+        for entry in fs::read_dir(&folder).map_err(at(&folder))? {
+            let entry = entry.map_err(at(&folder))?;
+            let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+            if Harness::reads(&name) {
+                names.push(name);
+            } else if depth < MAX_DEPTH
+                && (depth > 1 || name == "skills" || name == "hooks")
+                && entry.path().is_dir()
+            {
+                folders.push((format!("{name}/"), depth + 1));
+            }
+        }
+    }
+    names.sort();
+    Ok(names)
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    // Opening a pipe would wait for ever.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    fs::File::open(path)?
+        .take(Harness::MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > Harness::MAX_FILE_BYTES {
+        return Err(io::Error::other(format!(
+            "it is larger than {} bytes",
+            Harness::MAX_FILE_BYTES
+        )));
+    }
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
+}

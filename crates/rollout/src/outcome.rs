@@ -1,0 +1,101 @@
+//! What came of an episode, and of many.
+
+use serde::{Deserialize, Serialize};
+use snaffle_core::{Transcript, Usage};
+
+use crate::{Score, Task};
+
+/// Why an episode ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Ending {
+    Finished,
+    /// A rule stopped it.
+    Stopped,
+    OutOfSteps,
+    ContextFull,
+    /// The machinery failed, so the episode says nothing about the model.
+    Error(String),
+}
+
+impl Ending {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Stopped => "stopped",
+            Self::OutOfSteps => "out_of_steps",
+            Self::ContextFull => "context_full",
+            Self::Error(_) => "error",
+        }
+    }
+}
+
+/// One played episode.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    pub task: Task,
+    pub score: Score,
+    pub ending: Ending,
+    pub transcript: Transcript,
+    pub steps: u32,
+    /// It came from the store.
+    pub reused: bool,
+}
+
+impl Outcome {
+    pub fn new(
+        task: Task,
+        score: Score,
+        ending: Ending,
+        transcript: Transcript,
+        steps: u32,
+    ) -> Self {
+        Self {
+            task,
+            score,
+            ending,
+            transcript,
+            steps,
+            reused: false,
+        }
+    }
+
+    pub fn success(&self) -> bool {
+        self.score.reward >= 1.0 && !self.is_error()
+    }
+
+    pub fn is_error(&self) -> bool {
+        matches!(self.ending, Ending::Error(_))
+    }
+}
+
+/// Counts over some outcomes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// All of them, errors included.
+    pub episodes: usize,
+    pub successes: usize,
+    pub errors: usize,
+    pub wrong_writes: usize,
+    /// What the episodes would cost with no reply cache.
+    pub usage: Usage,
+}
+
+impl Tally {
+    pub fn of(outcomes: &[Outcome]) -> Self {
+        let mut tally = Self::default();
+        outcomes.iter().for_each(|outcome| tally.add(outcome));
+        tally
+    }
+
+    pub fn add(&mut self, outcome: &Outcome) {
+        self.episodes += 1;
+        self.successes += usize::from(outcome.success());
+        self.errors += usize::from(outcome.is_error());
+        self.wrong_writes += usize::from(outcome.score.wrong_write);
+        self.usage += outcome.transcript.usage();
+    }
+}

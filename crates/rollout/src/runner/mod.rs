@@ -1,0 +1,128 @@
+//! Playing many episodes at once, and keeping them.
+
+mod episode;
+mod progress;
+mod recording;
+mod reference;
+mod reply_cache;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::json;
+use snaffle_core::{Grant, Harness};
+use snaffle_store::Store;
+use tokio::task::JoinSet;
+
+use self::progress::Progress;
+use self::recording::Run;
+pub use self::reference::play_reference;
+use crate::{Environment, Fault, Model, Outcome, Sampling, Task};
+
+/// What may be taken from the store. New results are saved in any case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reuse {
+    /// Finished episodes, and cached replies in the others.
+    #[default]
+    Episodes,
+    /// Play every episode again, with cached replies where the request is unchanged.
+    Replies,
+    Nothing,
+}
+
+/// Plays episodes with one model.
+#[derive(Clone)]
+pub struct Runner {
+    pub store: Store,
+    pub model: Arc<dyn Model>,
+    pub grants: BTreeSet<Grant>,
+    pub sampling: Sampling,
+    pub concurrency: usize,
+    /// Report progress on stderr.
+    pub progress: bool,
+    pub reuse: Reuse,
+}
+
+impl Runner {
+    pub fn new(store: Store, model: Arc<dyn Model>) -> Self {
+        Self {
+            store,
+            model,
+            grants: BTreeSet::new(),
+            sampling: Sampling::default(),
+            concurrency: 8,
+            progress: false,
+            reuse: Reuse::default(),
+        }
+    }
+
+    /// Outcomes in the order of `tasks`. It fails only when nothing can work: a wrong URL, key or
+    /// model name, or a store that cannot be written. Other faults end one episode with an error.
+    pub async fn run(
+        &self,
+        label: &str,
+        env: &Arc<dyn Environment>,
+        harness: &Arc<Harness>,
+        tasks: &[Task],
+    ) -> Result<Vec<Outcome>, Fault> {
+        // Everything but the task that decides an outcome. Rules can be switched by the model's name.
+        let settings = json!({
+            "snaffle": env!("CARGO_PKG_VERSION"),
+            "environment": {"name": env.name(), "fingerprint": env.fingerprint()},
+            "model": {"name": self.model.name(), "fingerprint": self.model.fingerprint()},
+            "harness": harness.version(),
+            "grants": self.grants,
+            "sampling": self.sampling,
+        });
+        let run = Arc::new(
+            Run::begin(self.clone(), label, settings, env.clone(), harness.clone()).await?,
+        );
+
+        let (mut outcomes, mut waiting) = (Vec::new(), Vec::new());
+        for (index, task) in tasks.iter().enumerate() {
+            match run.recall(task).await? {
+                Some(outcome) => outcomes.push((index, outcome)),
+                None => waiting.push((index, task.clone())),
+            }
+        }
+
+        let mut progress = Progress::new(
+            self.progress,
+            label,
+            tasks.len(),
+            outcomes.iter().map(|(_, outcome)| outcome),
+        );
+        let mut waiting = waiting.into_iter();
+        // Dropping the set, on a fatal fault or when the caller gives up, cancels what is in flight.
+        let mut playing = JoinSet::new();
+        loop {
+            for (index, task) in waiting
+                .by_ref()
+                .take(self.concurrency.max(1) - playing.len())
+            {
+                let run = run.clone();
+                playing.spawn(async move { (index, run.play(task).await) });
+            }
+            let Some(joined) = playing.join_next().await else {
+                break;
+            };
+            let (index, outcome) = joined.map_err(Fault::new)?;
+            let outcome = outcome?;
+            progress.add(&outcome);
+            outcomes.push((index, outcome));
+        }
+        outcomes.sort_by_key(|(index, _)| *index);
+        Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
+    }
+}
+
+/// Does some work on the store without holding up other episodes.
+async fn with_store<T: Send + 'static>(
+    store: &Store,
+    work: impl FnOnce(&Store) -> Result<T, snaffle_store::Error> + Send + 'static,
+) -> Result<T, Fault> {
+    let store = store.clone();
+    Ok(tokio::task::spawn_blocking(move || work(&store))
+        .await
+        .map_err(Fault::new)??)
+}

@@ -1,0 +1,200 @@
+//! How a run's episodes go into the store, and come back out of it.
+
+use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use snaffle_core::{Harness, Message, Reply, Setup, Steering, Transcript, View};
+use snaffle_store::{Conclusion, EpisodeId, RunId, Source};
+
+use super::episode::{self, Player};
+use super::{Reuse, Runner, reply_cache, with_store};
+use crate::digest::digest;
+use crate::{Ending, Environment, Fault, ModelError, Outcome, Request, Score, Task};
+
+/// What the episodes of one run share.
+pub(super) struct Run {
+    id: RunId,
+    runner: Runner,
+    settings: Value,
+    env: Arc<dyn Environment>,
+    harness: Arc<Harness>,
+}
+
+/// The part of an outcome that is neither its task nor its transcript.
+#[derive(Serialize, Deserialize)]
+struct Details {
+    score: Score,
+    ending: Ending,
+    steps: u32,
+}
+
+impl Run {
+    pub(super) async fn begin(
+        runner: Runner,
+        label: &str,
+        settings: Value,
+        env: Arc<dyn Environment>,
+        harness: Arc<Harness>,
+    ) -> Result<Self, Fault> {
+        let (label, saved_settings, saved_harness) =
+            (label.to_owned(), settings.clone(), harness.clone());
+        let id = with_store(&runner.store, move |store| {
+            store.save_harness(&saved_harness)?;
+            store.begin_run(&label, &saved_settings)
+        })
+        .await?;
+        Ok(Self {
+            id,
+            runner,
+            settings,
+            env,
+            harness,
+        })
+    }
+
+    fn key(&self, task: &Task) -> String {
+        digest(&json!([self.settings, task.id]).to_string())
+    }
+
+    /// The outcome of an earlier run, if one may be reused.
+    pub(super) async fn recall(&self, task: &Task) -> Result<Option<Outcome>, Fault> {
+        if self.runner.reuse != Reuse::Episodes {
+            return Ok(None);
+        }
+        let (run, key, task) = (self.id, self.key(task), task.clone());
+        with_store(&self.runner.store, move |store| {
+            let Some(stored) = store.finished_episode(&key)? else {
+                return Ok(None);
+            };
+            let Details {
+                score,
+                ending,
+                steps,
+            } = serde_json::from_value(stored.details)?;
+            store.add_to_run(run, stored.id)?;
+            Ok(Some(Outcome {
+                task,
+                score,
+                ending,
+                transcript: stored.transcript,
+                steps,
+                reused: true,
+            }))
+        })
+        .await
+    }
+
+    pub(super) async fn play(&self, task: Task) -> Result<Outcome, Fault> {
+        let runner = &self.runner;
+        let source = Source::Runner {
+            key: self.key(&task),
+            task: json!(task),
+        };
+        let (run, model, harness) = (
+            self.id,
+            runner.model.name().to_owned(),
+            self.harness.clone(),
+        );
+        let id = with_store(&runner.store, move |store| {
+            let id = store.begin_episode(&source, &model, harness.version())?;
+            store.add_to_run(run, id).map(|()| id)
+        })
+        .await?;
+
+        let mut setup = Setup::default();
+        setup.model = runner.model.name().to_owned();
+        setup.grants = runner.grants.clone();
+        let mut player = Recorded {
+            runner,
+            id,
+            saved_events: 0,
+        };
+        let playing = episode::play(
+            self.env.as_ref(),
+            &task,
+            self.harness.clone(),
+            setup,
+            &mut player,
+        );
+        // A bug that one task trips should not cost a long run the rest of its episodes.
+        let caught = AssertUnwindSafe(playing).catch_unwind().await;
+        let outcome = caught.unwrap_or_else(|_| {
+            Ok(episode::unplayed(
+                &task,
+                &Fault::new("the episode panicked"),
+            ))
+        })?;
+
+        let details = json!(Details {
+            score: outcome.score,
+            ending: outcome.ending.clone(),
+            steps: outcome.steps
+        });
+        let conclusion = if outcome.is_error() {
+            Conclusion::error(details)
+        } else {
+            Conclusion::finished(Some(outcome.score.reward), details)
+        };
+        with_store(&runner.store, move |store| {
+            store.conclude_episode(id, &conclusion)
+        })
+        .await?;
+        Ok(outcome)
+    }
+}
+
+/// The runner's model, with every step saved.
+struct Recorded<'a> {
+    runner: &'a Runner,
+    id: EpisodeId,
+    saved_events: usize,
+}
+
+#[async_trait]
+impl Player for Recorded<'_> {
+    async fn reply(
+        &mut self,
+        view: &View,
+        steering: &Steering,
+    ) -> Result<Option<Reply>, ModelError> {
+        let request = Request {
+            view,
+            steering,
+            sampling: self.runner.sampling,
+        };
+        let mut reply = reply_cache::ask(self.runner, &request).await?;
+        make_ids_unique(&mut reply, view);
+        Ok(Some(reply))
+    }
+
+    async fn record(&mut self, transcript: &Transcript) -> Result<(), Fault> {
+        let (id, events) = (self.id, transcript.events()[self.saved_events..].to_vec());
+        self.saved_events += events.len();
+        with_store(&self.runner.store, move |store| {
+            store.append_events(id, &events)
+        })
+        .await
+    }
+}
+
+/// Some servers number every reply's calls from zero, and a cached reply may come from another episode.
+fn make_ids_unique(reply: &mut Reply, view: &View) {
+    let answered = view.messages.iter().filter_map(|message| match message {
+        Message::Tool { call_id, .. } => Some(call_id.clone()),
+        _ => None,
+    });
+    let mut taken: HashSet<String> = answered.chain([String::new()]).collect();
+    for call in &mut reply.calls {
+        let mut number = taken.len();
+        while !taken.insert(call.id.clone()) {
+            // Nine letters or digits suit the strictest servers.
+            call.id = format!("call{number:05}");
+            number += 1;
+        }
+    }
+}

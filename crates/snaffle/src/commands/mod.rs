@@ -1,0 +1,35 @@
+//! The command line, with one module for each command.
+
+mod check;
+mod run;
+
+use clap::{Parser, Subcommand};
+
+use crate::args::GlobalArgs;
+use crate::exit::Status;
+
+#[derive(Parser)]
+#[command(name = "snaffle", version, about)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a model on an environment's tasks, with or without a harness
+    Run(run::RunArgs),
+    /// Load a harness and report every problem in it
+    Check(check::CheckArgs),
+}
+
+impl Cli {
+    pub async fn execute(self) -> anyhow::Result<Status> {
+        match self.command {
+            Command::Run(args) => run::execute(args, &self.global).await,
+            Command::Check(args) => check::execute(&args, &self.global),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! `snaffle run`: one model, one harness, some tasks.
+
+mod summary;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use snaffle_core::Harness;
+use snaffle_rollout::{
+    Ending, Environment, Fault, Outcome, Task, load_harness, play_reference, sample,
+};
+
+use self::summary::{Heading, Summary};
+use crate::args::{EnvArgs, GlobalArgs, ModelArgs, SplitArg, positive, warn_of_missing_grants};
+use crate::exit::Status;
+use crate::{output, show};
+
+/// The control that plays each task's reference solution.
+const REFERENCE: &str = "reference";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Two controls can stand in for a model: `--model reference` plays each task's known \
+                        solution, and `--model idle` never calls a tool."
+)]
+pub struct RunArgs {
+    #[command(flatten)]
+    env: EnvArgs,
+    #[command(flatten)]
+    model: ModelArgs,
+    /// none, general, or a harness folder
+    #[arg(long, default_value = "none")]
+    harness: String,
+    /// Which tasks to run
+    #[arg(long, value_enum, default_value_t = SplitArg::Test)]
+    split: SplitArg,
+    /// Run only a fixed, stratified sample of this many tasks
+    #[arg(long, value_name = "N", value_parser = positive::<usize>())]
+    limit: Option<usize>,
+    /// How many times to play each task
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = positive::<u32>())]
+    trials: u32,
+    /// The number of the first trial, which is also its seed
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    trial: u32,
+    /// Print the first N episodes
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    show: usize,
+}
+
+pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
+    let env = args.env.load()?;
+    let harness = Arc::new(load_harness(&args.harness)?);
+    let tasks = sample(env.as_ref(), args.split.split(), args.limit);
+    if tasks.is_empty() {
+        return Err(
+            Fault::new(format!("{} has no tasks in that split", env.name()))
+                .with_hint("try --split all")
+                .into(),
+        );
+    }
+
+    let started = Instant::now();
+    let (model, outcomes) = match args.model.model.as_str() {
+        REFERENCE => (
+            REFERENCE.to_owned(),
+            play_references(&args, env.as_ref(), &tasks).await?,
+        ),
+        _ => play_trials(&args, global, &env, &harness, &tasks).await?,
+    };
+    warn_of_trouble(&outcomes);
+
+    for outcome in outcomes.iter().take(args.show) {
+        let episode = format!("{}\n", show::episode(outcome));
+        if global.json {
+            output::note(episode)
+        } else {
+            output::print(episode)?
+        }
+    }
+    let heading = Heading {
+        env: env.name().to_owned(),
+        split: format!("{:?}", args.split).to_lowercase(),
+        control: [REFERENCE, "idle"].contains(&args.model.model.as_str()),
+        model,
+        harness: args.harness,
+        harness_version: harness.version().to_owned(),
+    };
+    let summary = Summary::new(heading, &outcomes, started.elapsed());
+    if global.json {
+        output::print_json(&summary)?
+    } else {
+        output::print(summary)?
+    }
+    Ok(Status::Done)
+}
+
+/// The model's name, and the outcomes of one trial after another.
+async fn play_trials(
+    args: &RunArgs,
+    global: &GlobalArgs,
+    env: &Arc<dyn Environment>,
+    harness: &Arc<Harness>,
+    tasks: &[Task],
+) -> Result<(String, Vec<Outcome>), Fault> {
+    let mut runner = args.model.runner(global).await?;
+    warn_of_missing_grants(harness, &runner.grants);
+    if args.trials > 1 && runner.sampling.temperature == 0.0 {
+        output::warn("trials at --temperature 0 mostly repeat each other");
+    }
+    let mut outcomes = Vec::new();
+    for trial in (args.trial..=u32::MAX).take(args.trials as usize) {
+        runner.sampling.trial = trial;
+        let label = if args.trials > 1 {
+            format!("{} trial {trial}", env.name())
+        } else {
+            env.name().to_owned()
+        };
+        outcomes.extend(runner.run(&label, env, harness, tasks).await?);
+    }
+    Ok((runner.model.name().to_owned(), outcomes))
+}
+
+async fn play_references(
+    args: &RunArgs,
+    env: &dyn Environment,
+    tasks: &[Task],
+) -> Result<Vec<Outcome>, Fault> {
+    if args.harness != "none" || args.trials > 1 {
+        return Err(
+            Fault::new("the reference control plays once, with no harness")
+                .with_hint("leave out --harness and --trials"),
+        );
+    }
+    let mut outcomes = Vec::new();
+    for task in tasks {
+        outcomes.extend(play_reference(env, task).await?);
+    }
+    if outcomes.len() < tasks.len() {
+        output::warn(format!(
+            "{} tasks have no reference solution, and were left out",
+            tasks.len() - outcomes.len()
+        ));
+    }
+    Ok(outcomes)
+}
+
+fn warn_of_trouble(outcomes: &[Outcome]) {
+    let mut errors = outcomes.iter().filter_map(|outcome| match &outcome.ending {
+        Ending::Error(message) => Some((&outcome.task.id, message)),
+        _ => None,
+    });
+    if let Some((task, message)) = errors.next() {
+        output::warn(format!(
+            "{} of {} episodes ended in an error and are not scored; the same command retries them\n  {task}: {message}",
+            errors.count() + 1,
+            outcomes.len()
+        ));
+    }
+}

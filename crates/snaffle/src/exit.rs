@@ -1,0 +1,66 @@
+//! How the process ends: its status, its error message, and Ctrl-C.
+
+use std::process::ExitCode;
+
+use snaffle_rollout::{Fault, HarnessError};
+
+use crate::output::{self, ClosedPipe};
+
+const CHECK_FAILED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+/// The shell's convention for SIGINT.
+const INTERRUPTED: u8 = 130;
+
+/// How a command that ran to its end went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Done,
+    CheckFailed,
+}
+
+pub fn run_to_exit(command: impl Future<Output = anyhow::Result<Status>>) -> ExitCode {
+    let result = tokio::runtime::Runtime::new()
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| {
+            // A task of its own, so that it is heard while the command is busy. The store needs no farewell.
+            runtime.spawn(async {
+                if tokio::signal::ctrl_c().await.is_ok() {
+                    output::note(
+                        "\ninterrupted: finished episodes are saved, and the same command resumes",
+                    );
+                    std::process::exit(INTERRUPTED.into());
+                }
+            });
+            let result = runtime.block_on(command);
+            runtime.shutdown_background();
+            result
+        });
+    match result {
+        Ok(Status::Done) => ExitCode::SUCCESS,
+        Ok(Status::CheckFailed) => CHECK_FAILED.into(),
+        Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(format!("error: {error:#}"));
+            output::note(format!(
+                "hint: {}",
+                hint(&error).as_deref().unwrap_or("see `snaffle help`")
+            ));
+            BAD_INPUT.into()
+        }
+    }
+}
+
+fn hint(error: &anyhow::Error) -> Option<String> {
+    error.chain().find_map(|cause| {
+        if let Some(fault) = cause.downcast_ref::<Fault>() {
+            return fault.hint().map(str::to_owned);
+        }
+        let hint = match cause.downcast_ref::<HarnessError>()? {
+            HarnessError::NotFound(_) => "a harness is a folder that holds a harness.toml",
+            HarnessError::NotAHarness(_) => "choose a new or empty folder",
+            HarnessError::Io { .. } => "check the path and its permissions",
+            _ => "fix the files, then try them with `snaffle check DIR`",
+        };
+        Some(hint.to_owned())
+    })
+}

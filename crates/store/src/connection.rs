@@ -1,0 +1,93 @@
+//! Opening a store, and sharing it.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode};
+
+use crate::{Error, schema};
+
+const FILE_NAME: &str = "snaffle.db";
+const LOCK_WAIT: Duration = Duration::from_secs(30);
+
+/// A handle on a store. Clones share one connection.
+#[derive(Clone, Debug)]
+pub struct Store {
+    dir: PathBuf,
+    connection: Arc<Mutex<Connection>>,
+}
+
+impl Store {
+    /// Opens the store in `dir`, making it if need be.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self, Error> {
+        let dir = dir.as_ref().to_owned();
+        match connect(&dir) {
+            Ok(connection) => Ok(Self {
+                dir,
+                connection: Arc::new(Mutex::new(connection)),
+            }),
+            Err(Error::Database(cause)) => Err(Error::Open { dir, cause }),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub(crate) fn connection(&self) -> MutexGuard<'_, Connection> {
+        // A panic rolls its transaction back, so the connection stays sound.
+        self.connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn connect(dir: &Path) -> Result<Connection, Error> {
+    create_privately(dir).map_err(|cause| Error::Open {
+        dir: dir.to_owned(),
+        cause: cause.to_string(),
+    })?;
+    let mut connection = Connection::open(dir.join(FILE_NAME))?;
+    connection.busy_timeout(LOCK_WAIT)?;
+    enter_wal_mode(&connection)?;
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+    schema::migrate(&mut connection, dir)?;
+    Ok(connection)
+}
+
+/// Transcripts hold whatever an agent saw, so only their owner may read them. SQLite gives its
+/// side files the permissions of the database.
+fn create_privately(dir: &Path) -> std::io::Result<()> {
+    let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    }
+    folder.recursive(true).create(dir)?;
+    // Never open an existing file here: closing it would drop this process's SQLite locks.
+    match file.write(true).create_new(true).open(dir.join(FILE_NAME)) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// SQLite does not wait for the lock that this switch needs, so two first openers can collide.
+fn enter_wal_mode(connection: &Connection) -> rusqlite::Result<()> {
+    let started = Instant::now();
+    loop {
+        match connection.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(())) {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && started.elapsed() < LOCK_WAIT =>
+            {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            result => return result,
+        }
+    }
+}

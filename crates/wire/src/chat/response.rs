@@ -1,0 +1,102 @@
+//! The body of a response as a reply.
+
+use serde_json::{Map, Value, json};
+use snaffle_core::{Call, Reply, Usage};
+
+use super::{OPAQUE_CALL_FIELDS, OPAQUE_REASONING_FIELD, REASONING_FIELDS};
+use crate::DecodeError;
+
+/// Reads the first choice. `max_tokens` is the cap that the request set: some servers label a
+/// cut-off reply as finished, and only the count gives it away.
+pub fn decode_response(body: &Value, max_tokens: Option<u32>) -> Result<Reply, DecodeError> {
+    let choice = &body["choices"][0];
+    let message = &choice["message"];
+    if !message.is_object() {
+        return Err(DecodeError(
+            "the response has no `choices[0].message`".into(),
+        ));
+    }
+
+    let mut reply = Reply::text(text_of(&message["content"]));
+    if reply.text.is_empty() {
+        reply.text = text_of(&message["refusal"]);
+    }
+    reply.usage = decode_usage(&body["usage"]);
+    reply.cut_off = choice["finish_reason"] == "length"
+        || max_tokens.is_some_and(|cap| reply.usage.output >= u64::from(cap));
+
+    let mut opaque = json!({});
+    if let Some(field) = REASONING_FIELDS
+        .into_iter()
+        .find(|field| !text_of(&message[field]).is_empty())
+    {
+        reply.reasoning = Some(text_of(&message[field]));
+        opaque[OPAQUE_REASONING_FIELD] = json!(field);
+    }
+    for (index, encoded) in message["tool_calls"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+    {
+        let call = decode_call(index, &encoded["id"], &encoded["function"]);
+        let unknown = unknown_fields(encoded);
+        if !unknown.is_empty() {
+            opaque[OPAQUE_CALL_FIELDS][&call.id] = unknown.into();
+        }
+        reply.calls.push(call);
+    }
+    if reply.calls.is_empty() && message["function_call"].is_object() {
+        reply
+            .calls
+            .push(decode_call(0, &Value::Null, &message["function_call"]));
+    }
+    reply.opaque = (opaque != json!({})).then_some(opaque);
+    Ok(reply)
+}
+
+/// Content is a string, a list of parts, or null.
+fn text_of(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => parts
+            .iter()
+            .filter_map(|part| part["text"].as_str())
+            .collect(),
+        _ => String::new(),
+    }
+}
+
+fn decode_call(index: usize, id: &Value, function: &Value) -> Call {
+    let id = id
+        .as_str()
+        .filter(|id| !id.is_empty())
+        .map_or_else(|| format!("call_{index}"), str::to_owned);
+    let name = function["name"].as_str().unwrap_or_default();
+    match &function["arguments"] {
+        Value::String(text) if !text.trim().is_empty() => Call::from_text(id, name, text),
+        Value::String(_) | Value::Null => Call::new(id, name, json!({})),
+        parsed => Call::new(id, name, parsed.clone()),
+    }
+}
+
+/// Thought signatures and the like, which a server wants back.
+fn unknown_fields(call: &Value) -> Map<String, Value> {
+    let fields = call.as_object().into_iter().flatten();
+    fields
+        .filter(|(name, value)| {
+            !value.is_null() && !["id", "type", "function", "index"].contains(&name.as_str())
+        })
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
+
+fn decode_usage(usage: &Value) -> Usage {
+    let count = |value: &Value| value.as_u64().unwrap_or(0);
+    let mut decoded = Usage::new(
+        count(&usage["prompt_tokens"]),
+        count(&usage["completion_tokens"]),
+    );
+    decoded.cache_read = count(&usage["prompt_tokens_details"]["cached_tokens"]);
+    decoded
+}
