@@ -47,3 +47,9 @@ impl Error {
         }
     }
 }
+
+impl From<candle_core::Error> for Error {
+    fn from(error: candle_core::Error) -> Error {
+        Error::Inference(error.to_string())
+    }
+}

@@ -1,45 +1,46 @@
-//! Snaffle's embedded language model.
+//! Snaffle's embedded language model: Chat Completions on the CPU, with no server.
+//!
+//! A request passes through `request` (checking), `prompt` (template and tools), `schedule`
+//! (batching and the prefix cache), `model` (arithmetic), `decode` (choosing tokens) and `response`.
 
+mod decode;
+mod engine;
 mod error;
+mod files;
+mod model;
+mod prompt;
+mod request;
+mod response;
+mod schedule;
+mod vocabulary;
 
+pub use engine::Engine;
 pub use error::Error;
-use serde_json::Value;
-use std::path::PathBuf;
 
+/// Settings for [`Engine::load`]. Start from the default, and set what you need.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Options {
-    pub cache_dir: Option<PathBuf>,
+    /// Where downloads and quantised weights are kept. Default: `$SNAFFLE_CACHE`, else `snaffle`
+    /// in the user's cache folder.
+    pub cache_dir: Option<std::path::PathBuf>,
+    /// The hub's address. Default: `$HF_ENDPOINT`, else `https://huggingface.co`.
     pub hub: Option<String>,
+    /// The most tokens in a prompt and its reply. The model and `cache_tokens` also limit it.
     pub context: Option<usize>,
+    /// How many tokens' keys and values are kept. Default: what fits in 4 GiB with the weights.
+    pub cache_tokens: Option<usize>,
+    /// The most known tokens that one step computes. Default: 64.
+    pub batch_rows: Option<usize>,
+    /// Whether greedy replies guess ahead from the prompt. It changes only speed. Default: true.
+    pub speculate: Option<bool>,
 }
 
-#[derive(Clone)]
-pub struct Engine {
-    fingerprint: String,
-}
-
-impl Engine {
-    pub async fn load(_repo_or_folder: &str, _options: Options) -> Result<Engine, Error> {
-        Err(Error::Stopped)
-    }
-    pub async fn chat(&self, _request: &Value) -> Result<Value, Error> {
-        Err(Error::Stopped)
-    }
-    pub async fn chat_streaming(
-        &self,
-        _request: &Value,
-        _text: tokio::sync::mpsc::UnboundedSender<String>,
-    ) -> Result<Value, Error> {
-        Err(Error::Stopped)
-    }
-    pub fn count_tokens(&self, _request: &Value) -> Result<usize, Error> {
-        Err(Error::Stopped)
-    }
-    pub fn render_prompt(&self, _request: &Value) -> Result<String, Error> {
-        Err(Error::Stopped)
-    }
-    pub fn fingerprint(&self) -> &str {
-        &self.fingerprint
-    }
+/// Runs slow work without holding up the async runtime.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| Error::Stopped)?
 }

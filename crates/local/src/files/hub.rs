@@ -1,0 +1,56 @@
+//! Mirrors one commit of a hub repository into the cache.
+
+use super::download::Hub;
+use super::*;
+
+/// Names the mirrored commit. It is written last, so its presence means that all files are there.
+const COMPLETE: &str = "commit";
+
+pub async fn fetch(repo: &str, cache: &Path, options: &Options) -> Result<ModelFiles, Error> {
+    let root = cache.join("models").join(repo.replace('/', "--"));
+    if let Some(files) = mirrored(repo, &root)? {
+        return Ok(files);
+    }
+    let hub = Hub::new(repo, options)?;
+    let commit = hub.latest_commit().await?;
+    let lock_path = root.join("lock");
+    let _lock = crate::blocking(move || lock(&lock_path)).await?;
+    if let Some(files) = mirrored(repo, &root)? {
+        return Ok(files);
+    }
+
+    let folder = root.join(&commit);
+    fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
+    hub.download(&commit, CONFIG, &folder).await?;
+    // Refuse a model that cannot run before fetching gigabytes of it.
+    crate::model::Config::read(&folder)?;
+    for name in [TOKENIZER, TOKENIZER_CONFIG] {
+        hub.download(&commit, name, &folder).await?;
+    }
+    for name in [GENERATION_CONFIG, TEMPLATE, SHARD_INDEX] {
+        match hub.download(&commit, name, &folder).await {
+            Err(Error::NotFound(_)) => {}
+            other => other?,
+        }
+    }
+    for name in shard_names(&folder)? {
+        hub.download(&commit, &name, &folder).await?;
+    }
+    let draft = root.join("commit.part");
+    fs::write(&draft, &commit)
+        .and_then(|()| fs::rename(&draft, root.join(COMPLETE)))
+        .map_err(Error::io(&draft))?;
+    Ok(at_commit(repo, &root, &commit))
+}
+
+fn mirrored(repo: &str, root: &Path) -> Result<Option<ModelFiles>, Error> {
+    let files = read_optional(root, COMPLETE)?.map(|commit| at_commit(repo, root, commit.trim()));
+    Ok(files.filter(|files| files.folder.join(CONFIG).exists()))
+}
+
+fn at_commit(repo: &str, root: &Path, commit: &str) -> ModelFiles {
+    ModelFiles {
+        folder: root.join(commit),
+        identity: format!("{repo}@{commit:.12}"),
+    }
+}
