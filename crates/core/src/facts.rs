@@ -1,0 +1,192 @@
+//! What rules may know of an episode: the real conversation, without examples, notes or refused turns.
+//! It is kept up to date as events arrive, so that consulting a rule never rereads the transcript.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use minijinja::Value;
+use minijinja::value::Serde;
+use sha2::{Digest, Sha256};
+use snaffle_calls::Toolset;
+
+use crate::{Call, Reply, ResultKind, Setup, Tool};
+
+/// Shared, so that an expression's scope takes it without a copy.
+pub(crate) type Table = Arc<BTreeMap<String, Value>>;
+
+/// A call that ran, with its result.
+pub(crate) struct Exchange {
+    pub call: Call,
+    /// Equal for calls that differ only in key order and outer whitespace.
+    pub signature: String,
+    pub result: Arc<str>,
+    pub kind: ResultKind,
+    /// The `result` variable, made when an expression first needs it.
+    value: OnceLock<Value>,
+}
+
+impl Exchange {
+    pub fn failed(&self) -> bool {
+        self.kind == ResultKind::Failed
+    }
+
+    fn value(&self) -> Value {
+        self.value.get_or_init(|| self.to_value()).clone()
+    }
+
+    fn to_value(&self) -> Value {
+        let json =
+            serde_json::from_str::<serde_json::Value>(&self.result).map_or(Value::UNDEFINED, |json| Serde(json).into());
+        Value::from_pairs([
+            ("tool", Value::from(self.call.name.as_str())),
+            ("args", arguments_of(&self.call)),
+            ("text", Value::from(Arc::clone(&self.result))),
+            ("json", json),
+            ("failed", Value::from(self.failed())),
+            ("empty", Value::from(self.kind == ResultKind::Empty)),
+        ])
+    }
+}
+
+fn arguments_of(call: &Call) -> Value {
+    call.arguments.value().map_or(Value::UNDEFINED, |arguments| Serde(arguments).into())
+}
+
+pub(crate) fn signature(call: &Call) -> String {
+    let Some(mut arguments) = call.arguments.value().cloned() else { return call.to_string() };
+    arguments.sort_all_objects();
+    for value in arguments.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+        if let Some(text) = value.as_str() {
+            *value = text.trim().into();
+        }
+    }
+    format!("{} {arguments}", call.name)
+}
+
+#[derive(Clone)]
+pub(crate) struct Facts {
+    pub tools: Arc<[Tool]>,
+    pub toolset: Arc<Toolset>,
+    pub model: String,
+    pub steps: u32,
+    pub max_steps: Option<u32>,
+    pub user_turns: Vec<Arc<str>>,
+    pub exchanges: Vec<Arc<Exchange>>,
+    /// How many exchanges came before the newest user turn.
+    turn_start: usize,
+    /// Replies in a row that were handed on with no call.
+    pub replies_without_call: u32,
+    called: Table,
+    pub vars: Table,
+    pub records: Table,
+}
+
+impl Facts {
+    pub fn new(setup: &Setup) -> Self {
+        let schemas = setup.tools.iter().map(|tool| (tool.name.clone(), tool.parameters.clone()));
+        Self {
+            tools: setup.tools.as_slice().into(),
+            toolset: Arc::new(Toolset::new(schemas)),
+            model: setup.model.clone(),
+            steps: 0,
+            max_steps: setup.max_steps,
+            user_turns: Vec::new(),
+            exchanges: Vec::new(),
+            turn_start: 0,
+            replies_without_call: 0,
+            called: Arc::new(setup.tools.iter().map(|tool| (tool.name.clone(), Value::from(0))).collect()),
+            vars: Table::default(),
+            records: Table::default(),
+        }
+    }
+
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    pub fn steps_left(&self) -> Option<u32> {
+        self.max_steps.map(|limit| limit.saturating_sub(self.steps))
+    }
+
+    pub fn newest(&self) -> Option<&Exchange> {
+        self.exchanges.last().map(Arc::as_ref)
+    }
+
+    /// The exchanges since the user last spoke, newest first. A new request starts every count afresh.
+    pub fn recent(&self) -> impl Iterator<Item = &Exchange> {
+        self.exchanges[self.turn_start..].iter().rev().map(Arc::as_ref)
+    }
+
+    pub fn add_user_turn(&mut self, text: &str) {
+        self.user_turns.push(text.into());
+        self.turn_start = self.exchanges.len();
+    }
+
+    pub fn add_exchange(&mut self, call: Call, result: &str, kind: ResultKind) {
+        if kind != ResultKind::Failed {
+            let count = Arc::make_mut(&mut self.called).entry(call.name.clone()).or_insert(Value::from(0));
+            *count = Value::from(count.as_i64().unwrap_or(0) + 1);
+        }
+        self.exchanges.push(Arc::new(Exchange {
+            signature: signature(&call),
+            call,
+            result: result.into(),
+            kind,
+            value: OnceLock::new(),
+        }));
+    }
+
+    /// A repeatable id for a call that came without one. Nine letters and digits suit the strictest servers.
+    pub fn call_id(&self, salt: &str) -> String {
+        let task = self.user_turns.first().map_or("", |task| task);
+        let place = format!("{} {} {salt}", self.steps, self.exchanges.len());
+        format!("s{:.8x}", Sha256::new().chain_update(task).chain_update(place).finalize())
+    }
+}
+
+/// The facts, and the thing that a rule is being asked about.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub facts: &'a Facts,
+    pub tool: Option<&'a str>,
+    pub call: Option<&'a Call>,
+    pub reply: Option<&'a Reply>,
+    pub fires: u32,
+    pub detail: Option<&'a str>,
+    pub value: Option<&'a serde_json::Value>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(facts: &'a Facts) -> Self {
+        Self { facts, tool: None, call: None, reply: None, fires: 0, detail: None, value: None }
+    }
+
+    pub fn about(self, call: &'a Call) -> Self {
+        Self { tool: Some(&call.name), call: Some(call), ..self }
+    }
+
+    pub fn scope(&self) -> Value {
+        let facts = self.facts;
+        let or_undefined = |value: Option<Value>| value.unwrap_or(Value::UNDEFINED);
+        let shared = |text: Option<&Arc<str>>| or_undefined(text.cloned().map(Value::from));
+        let table = |table: &Table| Value::from_dyn_object(Arc::clone(table));
+        Value::from_pairs([
+            ("task", shared(facts.user_turns.first())),
+            ("user", shared(facts.user_turns.last())),
+            ("user_turns", Value::from(facts.user_turns.len())),
+            ("model", Value::from(facts.model.as_str())),
+            ("step", Value::from(facts.steps)),
+            ("steps_left", or_undefined(facts.steps_left().map(Value::from))),
+            ("called", table(&facts.called)),
+            ("vars", table(&facts.vars)),
+            ("records", table(&facts.records)),
+            ("tool", or_undefined(self.tool.map(Value::from))),
+            ("args", or_undefined(self.call.map(arguments_of))),
+            ("text", or_undefined(self.reply.map(|reply| Value::from(reply.text.as_str())))),
+            ("result", or_undefined(facts.newest().map(Exchange::value))),
+            ("fires", Value::from(self.fires)),
+            ("detail", or_undefined(self.detail.map(Value::from))),
+            ("value", or_undefined(self.value.map(|value| Serde(value).into()))),
+        ])
+    }
+}

@@ -1,0 +1,85 @@
+//! Reading `harness.toml`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Problem;
+use super::rule::Rule;
+use crate::Layer;
+use crate::results::ResultPatterns;
+use crate::skills::Retrieval;
+
+pub(super) const FILE: &str = "harness.toml";
+/// The newest format that this release reads.
+const FORMAT: i64 = 1;
+const MAX_RETRIES: u32 = 10;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Manifest {
+    /// The version of this format: 1.
+    #[expect(dead_code, reason = "checked before the rest is read")]
+    format: i64,
+    /// What the harness is for. Only people read it.
+    #[expect(dead_code, reason = "checked on load, and written for people")]
+    description: Option<String>,
+    /// How often a turn may be asked again after a veto.
+    #[serde(default = "default_retries")]
+    pub retries: u32,
+    /// Layers to switch off whole.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub disable: Vec<Layer>,
+    /// How skills are retrieved.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub skills: Retrieval,
+    /// How results are read.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub results: ResultPatterns,
+    #[serde(default)]
+    #[schemars(skip)]
+    rule: Vec<Spanned<toml::Table>>,
+}
+
+fn default_retries() -> u32 {
+    2
+}
+
+/// Reads the manifest and the rules that are sound, and adds what is not to `problems`.
+pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> Option<(Manifest, Vec<Rule>)> {
+    let line_at = |offset: usize| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+    let located = |error: toml::de::Error| {
+        Problem::new(FILE, error.span().map(|span| line_at(span.start)), error.message().trim())
+    };
+    let read = || {
+        // The format comes first: a newer file may be wrong in every other way by this release's lights.
+        let whole = |cause: String| Problem::new(FILE, None, cause);
+        match text.parse::<toml::Table>().map_err(located)?.get("format").and_then(toml::Value::as_integer) {
+            Some(FORMAT) => toml::from_str::<Manifest>(text).map_err(located),
+            Some(newer) if newer > FORMAT => {
+                Err(whole(format!("format {newer} is newer than this release's {FORMAT}; upgrade Snaffle")))
+            }
+            _ => Err(whole(format!("the file must start with `format = {FORMAT}`"))),
+        }
+    };
+    let mut manifest = read().map_err(|problem| problems.push(problem)).ok()?;
+    if manifest.retries > MAX_RETRIES {
+        problems.push(Problem::new(FILE, None, format!("`retries` may be at most {MAX_RETRIES}")));
+    }
+    let mut rules: Vec<Rule> = Vec::new();
+    for table in std::mem::take(&mut manifest.rule) {
+        let start = table.span().start;
+        let mut report = |cause: String| problems.push(Problem::new(FILE, Some(line_at(start)), cause));
+        match Rule::parse(table.into_inner()) {
+            Ok(rule) if rules.iter().any(|other| other.id == rule.id) => {
+                report(format!("two rules are called `{}`; give each its own `id`", rule.id))
+            }
+            Ok(rule) => rules.push(rule),
+            Err(causes) => causes.into_iter().for_each(report),
+        }
+    }
+    Some((manifest, rules))
+}

@@ -1,0 +1,167 @@
+//! A harness: the files of a folder, checked and compiled. It is immutable, and sessions share it.
+
+mod manifest;
+mod problem;
+mod reference;
+pub(crate) mod rule;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use sha2::{Digest, Sha256};
+
+pub use problem::{Problem, Problems};
+pub use reference::mechanism_reference;
+
+use self::manifest::Manifest;
+use self::rule::{Controls, Mode, Rule};
+use crate::mechanisms::Behaviour;
+use crate::skills::{self, Index};
+use crate::{Grant, Layer};
+
+/// The rules and skills of a harness folder.
+pub struct Harness {
+    files: BTreeMap<String, String>,
+    version: String,
+    pub(crate) manifest: Manifest,
+    /// The rules that are on, skills included, in the order in which they are consulted.
+    pub(crate) rules: Vec<Rule>,
+    /// Finds skills by their place in `rules`.
+    pub(crate) index: Index,
+}
+
+/// What a listing shows of a rule.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct RuleSummary {
+    pub id: String,
+    pub mechanism: String,
+    /// `None` for a rule that only keeps facts for others.
+    pub layer: Option<Layer>,
+    /// The grants without which some or all of it only observes.
+    pub needs: Vec<Grant>,
+}
+
+fn skill_name(path: &str) -> Option<&str> {
+    let (name, file) = path.strip_prefix("skills/")?.split_once('/')?;
+    (file == "SKILL.md" && !name.is_empty() && !name.starts_with('.') && !name.contains('\\')).then_some(name)
+}
+
+fn is_hook(path: &str) -> bool {
+    path.strip_prefix("hooks/").is_some_and(|file| file.ends_with(".js") && !file.contains(['/', '\\']))
+}
+
+impl Harness {
+    /// The largest file that a harness may hold.
+    pub const MAX_FILE_BYTES: usize = 1 << 20;
+
+    /// Whether a path, relative to a harness folder and separated by `/`, is part of the harness.
+    pub fn reads(path: &str) -> bool {
+        path == manifest::FILE || skill_name(path).is_some() || is_hook(path)
+    }
+
+    /// Compiles a folder's files, or reports everything that is wrong with them. Other files are ignored.
+    pub fn from_files(mut files: BTreeMap<String, String>) -> Result<Self, Problems> {
+        files.retain(|path, _| Self::reads(path));
+        let mut problems = Vec::new();
+        let (mut parsed, mut skill_rules) = (None, Vec::new());
+        let mut hash = Sha256::new();
+        for (path, text) in &mut files {
+            if text.len() > Self::MAX_FILE_BYTES {
+                problems.push(Problem::new(path, None, format!("the file is over {} bytes", Self::MAX_FILE_BYTES)));
+                continue;
+            }
+            // The same harness saved on another system keeps its version.
+            *text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+            hash.update(format!("{path}\0{}\0{text}", text.len()));
+            if let Some(name) = skill_name(path) {
+                match skills::parse(name, text) {
+                    Ok((skill, when)) => skill_rules.push(Rule {
+                        id: format!("skill:{name}"),
+                        mechanism: "skill",
+                        controls: Controls { when, max_fires: Some(1), ..Controls::default() },
+                        behaviour: Behaviour::Skill(skill),
+                        effect_grants: Vec::new(),
+                    }),
+                    Err((line, cause)) => problems.push(Problem::new(path, Some(line), cause)),
+                }
+            } else if is_hook(path) {
+                problems.push(Problem::new(path, None, "this release cannot run script hooks"));
+            } else {
+                parsed = manifest::parse(text, &mut problems);
+            }
+        }
+        if !files.contains_key(manifest::FILE) {
+            problems.push(Problem::new(manifest::FILE, None, "the file is missing; `format = 1` is all that it needs"));
+        }
+        let Some((manifest, mut rules)) = parsed.filter(|_| problems.is_empty()) else { return Err(problems.into()) };
+        rules.append(&mut skill_rules);
+        rules.retain(|rule| {
+            rule.controls.mode != Mode::Off
+                && rule.behaviour.layer().is_none_or(|layer| !manifest.disable.contains(&layer))
+        });
+        rules.sort_by_key(|rule| {
+            let phase =
+                if let Behaviour::Realization(mechanism) = &rule.behaviour { Some(mechanism.phase()) } else { None };
+            (rule.behaviour.layer(), phase, Reverse(rule.controls.priority))
+        });
+        let index = Index::new(rules.iter().enumerate().filter_map(|(place, rule)| match &rule.behaviour {
+            Behaviour::Skill(skill) if !skill.always => Some((place, skill.summary.as_str())),
+            _ => None,
+        }));
+        Ok(Self { files, version: format!("{:.16x}", hash.finalize()), manifest, rules, index })
+    }
+
+    /// The harness that changes nothing.
+    pub fn none() -> Self {
+        Self::built_in("format = 1\n")
+    }
+
+    pub fn shipped(name: &str) -> Option<Self> {
+        match name {
+            "none" => Some(Self::none()),
+            "general" => Some(Self::built_in(include_str!("../../harnesses/general/harness.toml"))),
+            _ => None,
+        }
+    }
+
+    pub fn shipped_names() -> &'static [&'static str] {
+        &["none", "general"]
+    }
+
+    fn built_in(manifest: &str) -> Self {
+        Self::from_files([(manifest::FILE.to_owned(), manifest.to_owned())].into()).expect("a shipped harness loads")
+    }
+
+    /// The hash of the files.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn files(&self) -> &BTreeMap<String, String> {
+        &self.files
+    }
+
+    /// The manifest's rules that are on.
+    pub fn rules(&self) -> impl Iterator<Item = RuleSummary> {
+        self.rules.iter().filter(|rule| !matches!(rule.behaviour, Behaviour::Skill(_))).map(|rule| RuleSummary {
+            id: rule.id.clone(),
+            mechanism: rule.mechanism.to_owned(),
+            layer: rule.behaviour.layer(),
+            needs: rule.controls.needs.iter().chain(&rule.effect_grants).copied().collect(),
+        })
+    }
+
+    pub fn skill_names(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().filter_map(|rule| match &rule.behaviour {
+            Behaviour::Skill(skill) => Some(skill.name.as_str()),
+            _ => None,
+        })
+    }
+}
+
+impl std::fmt::Debug for Harness {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Harness").field("version", &self.version).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,86 @@
+//! The mechanism reference, made from the definitions that the loader uses.
+
+use serde_json::Value;
+
+use super::manifest::Manifest;
+use super::rule::{Controls, Rule};
+use crate::language::VARIABLES;
+use crate::mechanisms::{CATALOGUE, Entry};
+use crate::results::ResultPatterns;
+use crate::skills::Retrieval;
+
+/// The Markdown page that describes every key of `harness.toml`.
+pub fn mechanism_reference() -> String {
+    let mut page = String::from(
+        "# Mechanism reference\n\n<!-- Generated from the source: UPDATE_DOCS=1 cargo test --workspace --test core -->\n\n\
+         Every key of `harness.toml`. [Harness folders](harness.md) explains how they work together.\n",
+    );
+    for (title, schema) in [
+        ("Top level", schemars::schema_for!(Manifest)),
+        ("`[skills]`", schemars::schema_for!(Retrieval)),
+        ("`[results]`", schemars::schema_for!(ResultPatterns)),
+        ("Controls of every `[[rule]]`", schemars::schema_for!(Controls)),
+    ] {
+        page += &format!("\n## {title}\n{}", key_table(schema.as_value()));
+    }
+    page += "\n## Variables\n\n| Name | Value |\n|---|---|\n";
+    page.extend(VARIABLES.map(|(name, meaning)| format!("| `{name}` | {meaning} |\n")));
+    let mut section = String::new();
+    for entry in &CATALOGUE {
+        let layer = layer_of(entry);
+        if layer != section {
+            page += &format!("\n## Mechanisms: {layer}\n");
+            section = layer;
+        }
+        let schema = (entry.schema)();
+        let (summary, keys) = (description(schema.as_value()), key_table(schema.as_value()));
+        page += &format!("\n### `{}`\n\n{summary}\n{keys}\n```toml\n[[rule]]\n{}\n```\n", entry.name, example(entry));
+    }
+    page
+}
+
+fn example(entry: &Entry) -> String {
+    format!("use = \"{}\"\n{}", entry.name, entry.example).trim_end().to_owned()
+}
+
+fn layer_of(entry: &Entry) -> String {
+    let table = example(entry).parse().expect("an example is TOML");
+    let rule = Rule::parse(table).unwrap_or_else(|causes| panic!("the example of {} is wrong: {causes:?}", entry.name));
+    rule.behaviour.layer().map_or_else(|| "memory".to_owned(), |layer| layer.to_string())
+}
+
+fn description(schema: &Value) -> String {
+    schema["description"].as_str().unwrap_or_default().replace('\n', " ")
+}
+
+fn key_table(schema: &Value) -> String {
+    let Some(keys) = schema["properties"].as_object().filter(|keys| !keys.is_empty()) else { return String::new() };
+    let mut table = String::from("\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n");
+    for (name, key) in keys {
+        let required = schema["required"].as_array().is_some_and(|required| required.iter().any(|other| other == name));
+        let default = match &key["default"] {
+            _ if required => "required".to_owned(),
+            Value::Null => String::new(),
+            value => format!("`{value}`"),
+        };
+        table += &format!("| `{name}` | {} | {default} | {} |\n", type_name(key), description(key));
+    }
+    table
+}
+
+fn type_name(key: &Value) -> String {
+    if let Some(choices) = key["enum"].as_array() {
+        return choices
+            .iter()
+            .filter_map(Value::as_str)
+            .map(|choice| format!("`{choice}`"))
+            .collect::<Vec<_>>()
+            .join(", ");
+    }
+    match (key["type"].as_str().or(key["type"][0].as_str()), key["format"].as_str()) {
+        (Some("string"), Some(language)) => language.to_owned(),
+        (Some("array"), _) => "list".to_owned(),
+        (Some("object") | None, _) => "table".to_owned(),
+        (Some(other), _) => other.to_owned(),
+    }
+}

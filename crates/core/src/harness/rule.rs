@@ -1,0 +1,147 @@
+//! A rule: a mechanism, and the controls that every rule has.
+
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::Grant;
+use crate::language::{Expr, Globs, Template};
+use crate::mechanisms::{Behaviour, CATALOGUE};
+
+pub(crate) struct Rule {
+    pub id: String,
+    pub mechanism: &'static str,
+    pub controls: Controls,
+    pub behaviour: Behaviour,
+    /// The grants that only some of its effects need.
+    pub effect_grants: Vec<Grant>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Controls {
+    /// The rule's name in reports; by default its mechanism's. Unique in the harness.
+    pub id: Option<String>,
+    /// Why the rule is there. Only people read it.
+    pub evidence: Option<String>,
+    /// `observe` records what the rule would have done and changes nothing.
+    pub mode: Mode,
+    /// The rule is consulted only while this holds.
+    pub when: Option<Expr>,
+    /// The tools that it concerns; `*` stands for any text. By default, all.
+    pub tools: Option<Globs>,
+    /// The models that it is on for. By default, all.
+    pub models: Option<Globs>,
+    /// The models that it is off for.
+    pub except_models: Option<Globs>,
+    /// Grants without which the whole rule only observes.
+    pub needs: Vec<Grant>,
+    /// Higher goes first, and wins the one note of a turn. Equal rules keep their order.
+    pub priority: i32,
+    /// The steps that must pass before it fires again.
+    pub cooldown: u32,
+    /// How often it may fire in an episode. For a rule that vetoes, this is the cap on vetoes.
+    pub max_fires: Option<u32>,
+    /// It fires once for each value of this.
+    pub once_per: Option<Expr>,
+    /// Replaces the mechanism's reason or note.
+    pub message: Option<Template>,
+    /// Messages for the second, third and later firings; the last one stays.
+    pub escalate: Vec<Template>,
+    /// The most words of a reason or note.
+    pub max_words: Option<usize>,
+    /// After a veto: `explain` gives the reason; `constrain` also makes the retry a call that avoids the fault, where
+    /// the back end can; `silent` constrains, and withdraws the refused reply so that the model cannot copy it.
+    pub retry: Retry,
+    /// When the turn's retries are spent: `refuse` ends the turn with a message, and `pass` hands the call on.
+    pub exhausted: Exhausted,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+pub(crate) enum Mode {
+    #[default]
+    Apply,
+    Observe,
+    Off,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+pub(crate) enum Retry {
+    #[default]
+    Explain,
+    Constrain,
+    Silent,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+pub(crate) enum Exhausted {
+    #[default]
+    Refuse,
+    Pass,
+}
+
+static CONTROL_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| keys_of(&schemars::schema_for!(Controls)));
+
+fn keys_of(schema: &schemars::Schema) -> Vec<String> {
+    schema
+        .get("properties")
+        .and_then(|keys| keys.as_object())
+        .into_iter()
+        .flat_map(|keys| keys.keys().cloned())
+        .collect()
+}
+
+fn suggestion<'n>(wrong: &str, known: impl Iterator<Item = &'n str> + Clone) -> String {
+    let distance = |name: &&str| strsim::levenshtein(&crate::shorten(wrong, 40), name);
+    match known.clone().min_by_key(distance).filter(|name| distance(name) <= 2) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("choose from {}", known.collect::<Vec<_>>().join(", ")),
+    }
+}
+
+impl Rule {
+    /// Reads one `[[rule]]` table, or says everything that is wrong with it.
+    pub fn parse(mut table: toml::Table) -> Result<Self, Vec<String>> {
+        let Some(toml::Value::String(name)) = table.remove("use") else {
+            return Err(vec!["a rule names its mechanism with `use = \"NAME\"`".into()]);
+        };
+        let Some(entry) = CATALOGUE.iter().find(|entry| entry.name == name) else {
+            return Err(vec![format!(
+                "unknown mechanism `{name}`; {}",
+                suggestion(&name, CATALOGUE.iter().map(|entry| entry.name))
+            )]);
+        };
+        let parameter_keys = keys_of(&(entry.schema)());
+        let (mut controls, mut parameters, mut causes) = (toml::Table::new(), toml::Table::new(), Vec::new());
+        for (key, value) in table {
+            if parameter_keys.contains(&key) {
+                parameters.insert(key, value);
+            } else if CONTROL_KEYS.contains(&key) {
+                controls.insert(key, value);
+            } else {
+                let known = parameter_keys.iter().chain(CONTROL_KEYS.iter()).map(String::as_str);
+                causes.push(format!("unknown key `{key}`; {}", suggestion(&key, known)));
+            }
+        }
+        let id = controls.get("id").and_then(toml::Value::as_str).unwrap_or(entry.name).to_owned();
+        let controls = controls.try_into::<Controls>().map_err(|error| causes.push(error.to_string())).ok();
+        let built = (entry.build)(parameters).map_err(|cause| causes.push(cause)).ok();
+        match (controls, built) {
+            (Some(controls), Some((behaviour, effect_grants))) if causes.is_empty() => Ok(Self {
+                id: controls.id.clone().unwrap_or(id),
+                mechanism: entry.name,
+                controls,
+                behaviour,
+                effect_grants,
+            }),
+            _ => Err(causes.iter().map(|cause| format!("rule `{id}`: {}", cause.trim().replace('\n', " "))).collect()),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+use regex::{Regex, RegexBuilder, RegexSet};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const MAX_COMPILED_BYTES: usize = 4 << 20;
+
+/// A regular expression. Matching takes linear time, whatever the text.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Pattern(Regex);
+
+super::string_schema!(Pattern, "regex");
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        RegexBuilder::new(&source).size_limit(MAX_COMPILED_BYTES).build().map(Self).map_err(|error| {
+            let error = error.to_string();
+            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            format!("bad regular expression `{source}`: {cause}")
+        })
+    }
+}
+
+impl std::ops::Deref for Pattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.0
+    }
+}
+
+impl Pattern {
+    /// Each match's first group, or the whole match if the pattern has no group.
+    pub(crate) fn extract<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        self.captures_iter(text).filter_map(|found| found.get(1).or(found.get(0))).map(|part| part.as_str())
+    }
+}
+
+/// Names in which `*` stands for any text.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<String>")]
+#[schemars(inline, description = "")]
+pub(crate) struct Globs(#[schemars(with = "Vec<String>")] RegexSet);
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = regex::Error;
+
+    fn try_from(globs: Vec<String>) -> Result<Self, regex::Error> {
+        let as_regex = |glob: &String| format!("^{}$", regex::escape(glob).replace(r"\*", ".*"));
+        RegexSet::new(globs.iter().map(as_regex)).map(Self)
+    }
+}
+
+impl Globs {
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        self.0.is_match(name)
+    }
+}

@@ -1,0 +1,103 @@
+//! The built-in mechanisms. Each is immutable, lives in one file, and can return only its layer's effects.
+
+mod contract;
+mod memory;
+mod realization;
+mod regulation;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+pub(crate) use contract::{Amend, Amendment};
+pub(crate) use memory::{Learn, Learned, Source};
+pub(crate) use realization::{Narrowing, Realize, Verdict};
+pub(crate) use regulation::{Guidance, Progress, Regulate};
+
+use crate::language::EvalError;
+use crate::{Grant, Layer};
+
+/// What a rule answers: an effect, nothing, or the failure of one of its expressions.
+pub(crate) type Answer<T> = Result<Option<T>, EvalError>;
+
+/// A configured mechanism, sorted by when it runs.
+pub(crate) enum Behaviour {
+    /// Belongs to no layer: it changes what other rules know, and nothing that either side sees.
+    Memory(Box<dyn Learn>),
+    Contract(Box<dyn Amend>),
+    Skill(crate::skills::Skill),
+    Realization(Box<dyn Realize>),
+    Regulation(Box<dyn Regulate>),
+}
+
+impl Behaviour {
+    pub fn layer(&self) -> Option<Layer> {
+        match self {
+            Self::Memory(_) => None,
+            Self::Contract(_) => Some(Layer::Contract),
+            Self::Skill(_) => Some(Layer::Skills),
+            Self::Realization(_) => Some(Layer::Realization),
+            Self::Regulation(_) => Some(Layer::Regulation),
+        }
+    }
+}
+
+/// The one definition behind a mechanism's parameters, JSON Schema and reference entry.
+trait Mechanism: DeserializeOwned + JsonSchema {
+    const NAME: &str;
+    /// The keys of a rule that uses it, as TOML. The reference prints it, and a test loads it.
+    const EXAMPLE: &str;
+
+    /// Checks what the parameters' types cannot.
+    fn build(self) -> Result<Behaviour, String>;
+
+    /// The grants that some of its effects need.
+    fn grants(&self) -> Vec<Grant> {
+        Vec::new()
+    }
+}
+
+type Built = Result<(Behaviour, Vec<Grant>), String>;
+
+pub(crate) struct Entry {
+    pub name: &'static str,
+    pub example: &'static str,
+    pub schema: fn() -> schemars::Schema,
+    pub build: fn(toml::Table) -> Built,
+}
+
+const fn entry<M: Mechanism>() -> Entry {
+    Entry {
+        name: M::NAME,
+        example: M::EXAMPLE,
+        schema: || schemars::schema_for!(M),
+        build: |parameters| {
+            let mechanism: M = parameters.try_into().map_err(|error: toml::de::Error| error.to_string())?;
+            let grants = mechanism.grants();
+            Ok((mechanism.build()?, grants))
+        },
+    }
+}
+
+pub(crate) static CATALOGUE: [Entry; 21] = [
+    entry::<memory::Capture>(),
+    entry::<memory::Remember>(),
+    entry::<contract::PromptNote>(),
+    entry::<contract::ToolNote>(),
+    entry::<contract::ContextCard>(),
+    entry::<realization::CallRescue>(),
+    entry::<realization::SchemaCheck>(),
+    entry::<realization::RewriteArgument>(),
+    entry::<realization::QuoteNames>(),
+    entry::<realization::SnapToChoices>(),
+    entry::<realization::Redirect>(),
+    entry::<realization::RequireCall>(),
+    entry::<realization::GroundedArgument>(),
+    entry::<realization::RequiresPrior>(),
+    entry::<realization::Guard>(),
+    entry::<realization::RepeatGuard>(),
+    entry::<regulation::ResultHint>(),
+    entry::<regulation::Stall>(),
+    entry::<regulation::Budget>(),
+    entry::<regulation::Stages>(),
+    entry::<regulation::Stop>(),
+];

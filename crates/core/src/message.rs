@@ -1,0 +1,182 @@
+//! The protocol-free vocabulary of a conversation with tools.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A tool offered to the model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of the arguments.
+    pub parameters: Value,
+}
+
+impl Tool {
+    pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
+        Self { name: name.into(), description: description.into(), parameters }
+    }
+}
+
+/// A call's arguments. Broken JSON is kept as written, so that a rule can repair it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Arguments {
+    Parsed(Value),
+    Malformed(String),
+}
+
+impl Arguments {
+    pub fn parse(text: &str) -> Self {
+        serde_json::from_str(text).map_or_else(|_| Self::Malformed(text.to_owned()), Self::Parsed)
+    }
+
+    pub fn value(&self) -> Option<&Value> {
+        match self {
+            Self::Parsed(value) => Some(value),
+            Self::Malformed(_) => None,
+        }
+    }
+
+    pub fn to_text(&self) -> String {
+        match self {
+            Self::Parsed(value) => value.to_string(),
+            Self::Malformed(text) => text.clone(),
+        }
+    }
+}
+
+/// A request to run one tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    pub arguments: Arguments,
+    /// The text that parsed arguments were read from. Parsing hides repeated keys and rounds huge numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    written: Option<String>,
+}
+
+impl Call {
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
+        Self { id: id.into(), name: name.into(), arguments: Arguments::Parsed(arguments), written: None }
+    }
+
+    /// A call whose arguments are the JSON text that a model wrote, sound or not.
+    pub fn from_text(id: impl Into<String>, name: impl Into<String>, text: &str) -> Self {
+        let arguments = Arguments::parse(text);
+        let written = (arguments.to_text() != text).then(|| text.to_owned());
+        Self { id: id.into(), name: name.into(), arguments, written }
+    }
+
+    /// The arguments exactly as written, unless they have been changed since.
+    pub fn arguments_text(&self) -> String {
+        match &self.written {
+            Some(text) if Arguments::parse(text) == self.arguments => text.clone(),
+            _ => self.arguments.to_text(),
+        }
+    }
+
+    pub fn argument(&self, name: &str) -> Option<&Value> {
+        self.arguments.value()?.get(name)
+    }
+}
+
+impl std::fmt::Display for Call {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.name, self.arguments.to_text())
+    }
+}
+
+/// Token counts of one model call, or a sum of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// All input tokens, those read from or written to a prefix cache included.
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+}
+
+impl Usage {
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input, output, ..Self::default() }
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+    }
+}
+
+/// One turn of the model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Reply {
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<String>,
+    pub calls: Vec<Call>,
+    /// The model hit its token limit before it finished.
+    pub cut_off: bool,
+    pub usage: Usage,
+    /// What a codec must send back untouched, such as signed thinking blocks. The core never reads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<Value>,
+}
+
+impl Reply {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn calls(calls: Vec<Call>) -> Self {
+        Self { calls, ..Self::default() }
+    }
+}
+
+impl std::fmt::Display for Reply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let text = (!self.text.is_empty()).then(|| self.text.clone());
+        let lines: Vec<String> = text.into_iter().chain(self.calls.iter().map(Call::to_string)).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+/// A turn of the conversation. The system text and the tools are kept apart from these.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Message {
+    User { text: String },
+    Assistant(Reply),
+    Tool { call_id: String, content: String },
+}
+
+impl Message {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into() }
+    }
+
+    pub fn tool(call_id: impl Into<String>, content: impl Into<String>) -> Self {
+        Self::Tool { call_id: call_id.into(), content: content.into() }
+    }
+}
+
+/// A whole conversation as one side sees it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct View {
+    pub system: String,
+    pub tools: Vec<Tool>,
+    pub messages: Vec<Message>,
+}

@@ -1,0 +1,160 @@
+//! The session's bookkeeping: the transcript, and the controls that decide whether a rule may act.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::facts::Context;
+use crate::harness::rule::{Mode, Rule};
+use crate::language::EvalError;
+use crate::mechanisms::{Answer, Progress};
+use crate::text::{first_words, shorten};
+use crate::transcript::Side;
+use crate::{Effect, Event, Grant, Intervention, Layer, Setup, Transcript, View};
+
+/// The transcript holds whole texts already; an intervention needs enough to be recognised.
+const MAX_QUOTED_CHARS: usize = 2000;
+
+#[derive(Clone, Default)]
+pub(super) struct RuleState {
+    fires: u32,
+    last_fired: Option<u32>,
+    used_keys: HashSet<String>,
+    faulted: bool,
+    pub progress: Progress,
+}
+
+/// A rule, with its place in the harness.
+pub(super) type Placed<'h> = (usize, &'h Rule);
+
+/// What a rule wants to do.
+pub(super) struct Act {
+    pub effect: Effect,
+    pub before: String,
+    pub after: String,
+    pub needs: Option<Grant>,
+    /// A reason of the session's own not to apply it.
+    pub withheld: Option<&'static str>,
+}
+
+impl Act {
+    pub fn new(effect: Effect, before: impl ToString, after: impl ToString) -> Self {
+        Self { effect, before: before.to_string(), after: after.to_string(), needs: None, withheld: None }
+    }
+
+    pub fn needing(self, needs: Option<Grant>) -> Self {
+        Self { needs, ..self }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Book {
+    pub transcript: Transcript,
+    pub view: View,
+    pub states: Vec<RuleState>,
+    pub grants: BTreeSet<Grant>,
+    pub observe: bool,
+}
+
+impl Book {
+    pub fn new(rules: usize, setup: Setup) -> Self {
+        let Setup { system, tools, grants, observe, .. } = setup;
+        let mut book = Self {
+            transcript: Transcript::default(),
+            view: View::default(),
+            states: vec![RuleState::default(); rules],
+            grants,
+            observe,
+        };
+        book.write(Event::Start { system, tools });
+        book
+    }
+
+    pub fn write(&mut self, event: Event) {
+        event.project(Side::Model, &mut self.view);
+        self.transcript.push(event);
+    }
+
+    /// Asks a rule, if its controls allow. A failing expression is recorded, and the turn goes on without the rule.
+    pub fn consult<T>(&mut self, rule: Placed, context: Context, ask: impl FnOnce(&Context) -> Answer<T>) -> Option<T> {
+        let context = Context { fires: self.states[rule.0].fires, ..context };
+        let answer = self.may_fire(rule, &context).and_then(|allowed| if allowed { ask(&context) } else { Ok(None) });
+        self.or_fault(rule, &context, answer).flatten()
+    }
+
+    pub fn or_fault<T>(&mut self, rule: Placed, context: &Context, outcome: Result<T, EvalError>) -> Option<T> {
+        let error = match outcome {
+            Ok(value) => return Some(value),
+            Err(error) => error,
+        };
+        if !std::mem::replace(&mut self.states[rule.0].faulted, true) {
+            self.record(rule.1, context, Act::new(Effect::Fault, "", error), Some("its expression failed".into()));
+        }
+        None
+    }
+
+    fn may_fire(&self, (place, rule): Placed, context: &Context) -> Result<bool, EvalError> {
+        let (state, controls, facts) = (&self.states[place], &rule.controls, context.facts);
+        let allowed = controls.max_fires.is_none_or(|most| state.fires < most)
+            && state.last_fired.is_none_or(|step| facts.steps - step >= controls.cooldown)
+            && controls.tools.as_ref().zip(context.tool).is_none_or(|(tools, tool)| tools.matches(tool))
+            && controls.models.as_ref().is_none_or(|models| models.matches(&facts.model))
+            && !controls.except_models.as_ref().is_some_and(|models| models.matches(&facts.model))
+            && controls.when.as_ref().map_or(Ok(true), |when| when.holds(context))?;
+        match &controls.once_per {
+            Some(key) if allowed => Ok(!state.used_keys.contains(&key.eval(context)?.to_string())),
+            _ => Ok(allowed),
+        }
+    }
+
+    /// The rule's wording of `detail`, at its present rung of escalation.
+    pub fn word(&mut self, rule: Placed, context: Context, detail: &str) -> String {
+        let (controls, fires) = (&rule.1.controls, self.states[rule.0].fires);
+        let context = Context { fires, detail: Some(detail), ..context };
+        let rung = (fires as usize).min(controls.escalate.len()).checked_sub(1);
+        let template = rung.map(|rung| &controls.escalate[rung]).or(controls.message.as_ref());
+        let worded = template.and_then(|template| self.or_fault(rule, &context, template.render(&context)));
+        first_words(worded.as_deref().unwrap_or(detail), controls.max_words.unwrap_or(usize::MAX))
+    }
+
+    /// Why an effect of this rule would only be observed.
+    pub fn withholding(&self, rule: &Rule, needs: Option<Grant>) -> Option<String> {
+        if self.observe || rule.controls.mode == Mode::Observe {
+            return Some("only observing".into());
+        }
+        let missing = rule.controls.needs.iter().chain(&needs).find(|grant| !self.grants.contains(grant));
+        missing.map(|grant| format!("needs --grant {grant}"))
+    }
+
+    /// Counts and records a firing, and says whether to apply it.
+    pub fn fire(&mut self, rule: Placed, context: Context, act: Act) -> bool {
+        let withheld = self.withholding(rule.1, act.needs).or(act.withheld.map(str::to_owned));
+        let applied = withheld.is_none();
+        // Asking for a call is not the veto that caps and escalation count.
+        if act.effect != Effect::Constrain {
+            self.count(rule, context);
+        }
+        self.record(rule.1, &context, act, withheld);
+        applied
+    }
+
+    pub fn count(&mut self, (place, rule): Placed, context: Context) {
+        let state = &mut self.states[place];
+        let key =
+            rule.controls.once_per.as_ref().and_then(|key| key.eval(&Context { fires: state.fires, ..context }).ok());
+        state.used_keys.extend(key.map(|key| key.to_string()));
+        state.fires += 1;
+        state.last_fired = Some(context.facts.steps);
+    }
+
+    pub fn record(&mut self, rule: &Rule, context: &Context, act: Act, withheld: Option<String>) {
+        self.write(Event::Intervention(Intervention {
+            rule: rule.id.clone(),
+            layer: rule.behaviour.layer().unwrap_or(Layer::Contract),
+            turn: context.facts.steps,
+            effect: act.effect,
+            before: shorten(&act.before, MAX_QUOTED_CHARS),
+            after: shorten(&act.after, MAX_QUOTED_CHARS),
+            applied: withheld.is_none(),
+            withheld,
+        }));
+    }
+}

@@ -1,0 +1,111 @@
+//! Taking in the client's messages, and deciding what the model sees of each.
+
+use std::sync::Arc;
+
+use super::Session;
+use crate::facts::Context;
+use crate::mechanisms::{Behaviour, Learned, Source};
+use crate::text::{append_paragraph, escape_marker, marked};
+use crate::{Event, Message, StopReason};
+
+impl Session {
+    /// Returns the reason to stop, if a rule gave one about the newest results.
+    pub(super) fn take_in(&mut self, messages: Vec<Message>) -> Option<StopReason> {
+        let mut stop = None;
+        let mut messages = messages.into_iter().peekable();
+        while let Some(message) = messages.next() {
+            match &message {
+                Message::User { text } => {
+                    stop = None;
+                    let shown = self.take_user_turn(text);
+                    self.receive(message, shown);
+                }
+                Message::Tool { call_id, content } => {
+                    self.open();
+                    let mut shown = self.take_result(call_id, content, &mut stop);
+                    if !matches!(messages.peek(), Some(Message::Tool { .. }))
+                        && let Some(note) = self.choose_note()
+                    {
+                        append_paragraph(&mut shown, &marked(&note));
+                    }
+                    self.receive(message, shown);
+                }
+                Message::Assistant(reply) => {
+                    // History: whatever the harness meant to do before this turn has been overtaken.
+                    stop = None;
+                    self.queued.clear();
+                    self.facts.steps += 1;
+                    self.expect_results(reply);
+                    self.book.write(Event::Received { message, shown: None });
+                }
+            }
+        }
+        self.open();
+        stop
+    }
+
+    fn receive(&mut self, message: Message, shown: String) {
+        let unchanged =
+            matches!(&message, Message::User { text } | Message::Tool { content: text, .. } if *text == shown);
+        self.book.write(Event::Received { message, shown: (!unchanged).then_some(shown) });
+    }
+
+    fn take_user_turn(&mut self, text: &str) -> String {
+        self.facts.add_user_turn(text);
+        self.learn(if self.facts.user_turns.len() == 1 { Source::Task } else { Source::User }, text);
+        let cards = self.open();
+        let mut shown = self.disarm(text);
+        for addition in cards.iter().chain(&self.recall_skills(text)) {
+            append_paragraph(&mut shown, &marked(addition));
+        }
+        shown
+    }
+
+    fn take_result(&mut self, call_id: &str, content: &str, stop: &mut Option<StopReason>) -> String {
+        // A result that answers no known call tells the rules nothing.
+        let Some(position) = self.pending.iter().position(|pending| pending.call.id == call_id) else {
+            return self.disarm(content);
+        };
+        let pending = self.pending.remove(position);
+        self.facts.add_exchange(pending.call, content, self.harness.manifest.results.classify(content));
+        if self.facts.newest().is_some_and(|exchange| !exchange.failed()) {
+            self.learn(Source::Result, content);
+        }
+        let reshaped = match pending.probe_of {
+            Some(rule) => self.present_probe(rule),
+            None => self.regulate(stop),
+        };
+        self.disarm(reshaped.as_deref().unwrap_or(content))
+    }
+
+    fn present_probe(&mut self, place: usize) -> Option<String> {
+        let (rule, context) = (&self.harness.rules[place], Context::new(&self.facts));
+        let Behaviour::Contract(mechanism) = &rule.behaviour else { return None };
+        self.facts.newest().filter(|exchange| !exchange.failed())?;
+        self.book.or_fault((place, rule), &context, mechanism.present(&context)).flatten()
+    }
+
+    /// A harness that can say nothing has no marker to protect, and leaves the text alone.
+    fn disarm(&self, text: &str) -> String {
+        if self.book.observe || self.harness.rules.is_empty() { text.to_owned() } else { escape_marker(text) }
+    }
+
+    fn learn(&mut self, source: Source, text: &str) {
+        for rule in self.harness.rules.iter().enumerate() {
+            let Behaviour::Memory(mechanism) = &rule.1.behaviour else { continue };
+            let context = match self.facts.newest().filter(|_| source == Source::Result) {
+                Some(exchange) => Context::new(&self.facts).about(&exchange.call),
+                None => Context::new(&self.facts),
+            };
+            let Some(learned) = self.book.consult(rule, context, |context| mechanism.learn(context, source, text))
+            else {
+                continue;
+            };
+            self.book.count(rule, context);
+            match learned {
+                Learned::Vars(vars) => Arc::make_mut(&mut self.facts.vars).extend(vars),
+                Learned::Records(records) => Arc::make_mut(&mut self.facts.records).extend(records),
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What goes into a session and what comes out of it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Call, Grant, Message, Reply, StopReason, Tool};
+
+/// What a session needs to know before its first turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Setup {
+    pub system: String,
+    pub tools: Vec<Tool>,
+    /// The model's name, for rules that are switched by model.
+    pub model: String,
+    /// Model calls, hidden retries and calls of the harness's own each cost one step.
+    pub max_steps: Option<u32>,
+    pub grants: BTreeSet<Grant>,
+    /// Change nothing, and record what would have changed.
+    pub observe: bool,
+}
+
+impl Setup {
+    pub fn new(system: impl Into<String>, tools: Vec<Tool>) -> Self {
+        Self { system: system.into(), tools, ..Self::default() }
+    }
+}
+
+/// What happened since the last step. The same inputs always give the same session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Input {
+    /// The client's new messages: user turns and tool results. Assistant turns among them are
+    /// history, and are taken as they are.
+    Messages(Vec<Message>),
+    /// The model's answer to [`Step::Ask`].
+    Reply(Reply),
+}
+
+/// What the driver must do next.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Send [`Session::view`](crate::Session::view) to the model, and give its reply.
+    Ask(Steering),
+    /// Run this reply's calls, and give their results.
+    Execute(Reply),
+    /// Show this reply to the user, and give the user's answer if there is one.
+    Say(Reply),
+    Stop(StopReason),
+}
+
+/// How to decode the next reply. None of it changes the prompt, and a back end honours what it can.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Steering {
+    /// The reply must be a tool call.
+    pub must_call: bool,
+    /// The tools that may be called, their schemas perhaps narrowed. `None` is all of them.
+    pub allowed: Option<Vec<Tool>>,
+    /// Calls that were refused this turn.
+    pub avoid: Vec<Call>,
+    /// How many replies were refused this turn. A back end that cannot honour the other fields
+    /// must sample when this is above zero, or the model will repeat itself.
+    pub retry: u32,
+}
+
+/// An input that does not answer the last step.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SessionError {
+    #[error("the session got a reply that it did not ask for")]
+    UnexpectedReply,
+    #[error("the session got an empty list of messages")]
+    NoMessages,
+}

@@ -1,0 +1,42 @@
+//! Small operations on text that several parts share.
+
+/// Opens everything that a harness says to the model.
+const MARKER: &str = "[harness note]";
+const ESCAPED_MARKER: &str = "[harness-note]";
+
+pub(crate) fn marked(note: &str) -> String {
+    format!("{MARKER} {}", escape_marker(note))
+}
+
+/// Keeps a page or a file from posing as the harness.
+pub(crate) fn escape_marker(text: &str) -> String {
+    text.replace(MARKER, ESCAPED_MARKER)
+}
+
+pub(crate) fn append_paragraph(text: &mut String, paragraph: &str) {
+    if !text.is_empty() {
+        text.push_str(if text.ends_with('\n') { "\n" } else { "\n\n" });
+    }
+    text.push_str(paragraph);
+}
+
+/// The first `max_chars` characters, with an ellipsis if there were more.
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    text.char_indices().nth(max_chars).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+pub(crate) fn first_words(text: &str, max_words: usize) -> String {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    if words.len() <= max_words { text.to_owned() } else { format!("{}...", words[..max_words].join(" ")) }
+}
+
+/// Whether `value` stands in `text` on its own, not as part of a longer word or number.
+pub fn mentions(text: &str, value: &str) -> bool {
+    let is_word = |letter: char| letter.is_alphanumeric();
+    !value.is_empty()
+        && text.match_indices(value).any(|(start, _)| {
+            let runs_in = value.starts_with(is_word) && text[..start].ends_with(is_word);
+            let runs_on = value.ends_with(is_word) && text[start + value.len()..].starts_with(is_word);
+            !runs_in && !runs_on
+        })
+}
