@@ -20,9 +20,16 @@ impl Fault {
 
     pub fn reason(&self) -> String {
         match self {
-            Fault::NotCall => "The tool call could not be read. Send a tool name and a JSON object of arguments.".into(),
-            Fault::CutOff => "The tool call was cut off before its end, so nothing ran. Send it again in full, shorter if you can.".into(),
-            Fault::TooLarge => format!("The output is larger than {} MiB. Send less at a time.", limits::INPUT_BYTES >> 20),
+            Fault::NotCall => {
+                "The tool call could not be read. Send a tool name and a JSON object of arguments.".into()
+            }
+            Fault::CutOff => {
+                "The tool call was cut off before its end, so nothing ran. Send it again in full, shorter if you can."
+                    .into()
+            }
+            Fault::TooLarge => {
+                format!("The output is larger than {} MiB. Send less at a time.", limits::INPUT_BYTES >> 20)
+            }
             Fault::TooDeep => format!("The arguments are nested more than {} levels deep.", limits::DEPTH),
             Fault::TooMany => "The reply holds too many tool calls, or fragments of them. Send fewer at a time.".into(),
             Fault::Malformed(what) => format!("The tool call is malformed: {what}."),

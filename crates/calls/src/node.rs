@@ -38,9 +38,7 @@ impl Node {
                 Some(&place) if unique[place].1 == value => {}
                 Some(_) => {
                     let key = excerpt(&key);
-                    return Err(Fault::malformed(format!(
-                        "`{key}` is given twice, with different values"
-                    )));
+                    return Err(Fault::malformed(format!("`{key}` is given twice, with different values")));
                 }
                 None => {
                     places.insert(key.clone(), unique.len());
@@ -68,14 +66,8 @@ impl Node {
                 }
                 value
             }
-            Node::Array(items) => items
-                .into_iter()
-                .map(|item| item.into_value(loss))
-                .collect(),
-            Node::Object(members) => members
-                .into_iter()
-                .map(|(key, value)| (key, value.into_value(loss)))
-                .collect(),
+            Node::Array(items) => items.into_iter().map(|item| item.into_value(loss)).collect(),
+            Node::Object(members) => members.into_iter().map(|(key, value)| (key, value.into_value(loss))).collect(),
         }
     }
 }

@@ -8,9 +8,7 @@ use crate::{limits, names};
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 pub fn compile(root: &Value) -> Option<Validator> {
-    let options = jsonschema::options()
-        .offline()
-        .should_validate_formats(false);
+    let options = jsonschema::options().offline().should_validate_formats(false);
     is_bounded(root).then(|| options.build(root).ok())?
 }
 
@@ -58,10 +56,7 @@ impl<'a> Schema<'a> {
     }
 
     pub fn list(self, keyword: &str) -> &'a [Value] {
-        self.node
-            .get(keyword)
-            .and_then(Value::as_array)
-            .map_or(&[], Vec::as_slice)
+        self.node.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
 
     pub fn referenced(self) -> Option<Self> {
@@ -71,19 +66,12 @@ impl<'a> Schema<'a> {
 
     /// The types that this subschema itself names.
     pub fn own_types(self) -> Vec<&'a str> {
-        self.node
-            .get("type")
-            .into_iter()
-            .chain(self.list("type"))
-            .filter_map(Value::as_str)
-            .collect()
+        self.node.get("type").into_iter().chain(self.list("type")).filter_map(Value::as_str).collect()
     }
 
     /// The values of its `enum` or `const`.
     pub fn options(self) -> &'a [Value] {
-        self.node
-            .get("const")
-            .map_or(self.list("enum"), std::slice::from_ref)
+        self.node.get("const").map_or(self.list("enum"), std::slice::from_ref)
     }
 
     pub fn requires(self, key: &str) -> bool {
@@ -97,14 +85,8 @@ impl<'a> Schema<'a> {
         }
         *steps -= 1;
         visit(self);
-        let branches = COMBINATORS
-            .iter()
-            .flat_map(|keyword| self.list(keyword))
-            .map(|branch| self.at(branch));
-        self.referenced()
-            .into_iter()
-            .chain(branches)
-            .all(|part| part.expand(depth + 1, steps, visit))
+        let branches = COMBINATORS.iter().flat_map(|keyword| self.list(keyword)).map(|branch| self.at(branch));
+        self.referenced().into_iter().chain(branches).all(|part| part.expand(depth + 1, steps, visit))
     }
 
     fn parts(self) -> Vec<Self> {
@@ -116,54 +98,30 @@ impl<'a> Schema<'a> {
     /// Every type that some branch admits. Empty if the schema does not say.
     pub fn types(self) -> Vec<&'a str> {
         let of = |part: Self| {
-            part.own_types().into_iter().chain(
-                part.options()
-                    .iter()
-                    .map(|option| -> &'a str { type_of(option) }),
-            )
+            part.own_types().into_iter().chain(part.options().iter().map(|option| -> &'a str { type_of(option) }))
         };
         self.parts().into_iter().flat_map(of).collect()
     }
 
     /// The properties that any branch declares.
     pub fn properties(self) -> Vec<(&'a str, Self)> {
-        let declared = self
-            .parts()
-            .into_iter()
-            .filter_map(|part| part.node.get("properties")?.as_object());
-        declared
-            .flatten()
-            .map(|(key, node)| (key.as_str(), self.at(node)))
-            .collect()
+        let declared = self.parts().into_iter().filter_map(|part| part.node.get("properties")?.as_object());
+        declared.flatten().map(|(key, node)| (key.as_str(), self.at(node))).collect()
     }
 
     pub fn property_names(self) -> Vec<&'a str> {
         let mut seen = std::collections::HashSet::new();
-        self.properties()
-            .into_iter()
-            .map(|(key, _)| key)
-            .filter(|key| seen.insert(*key))
-            .collect()
+        self.properties().into_iter().map(|(key, _)| key).filter(|key| seen.insert(*key)).collect()
     }
 
     /// The types of the property that `key` names or nearly names.
     pub fn property_types(self, key: &str) -> Vec<&'a str> {
         let declared = self.property_names();
-        let meant = if declared.contains(&key) {
-            Some(key)
-        } else {
-            names::closest(key, &declared)
-        };
+        let meant = if declared.contains(&key) { Some(key) } else { names::closest(key, &declared) };
         if meant.is_none() {
-            return self
-                .get("additionalProperties")
-                .map(Self::types)
-                .unwrap_or_default();
+            return self.get("additionalProperties").map(Self::types).unwrap_or_default();
         }
-        let matching = self
-            .properties()
-            .into_iter()
-            .filter(|(name, _)| Some(*name) == meant);
+        let matching = self.properties().into_iter().filter(|(name, _)| Some(*name) == meant);
         matching.flat_map(|(_, schema)| schema.types()).collect()
     }
 
@@ -180,9 +138,7 @@ pub fn type_of(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
-        Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() == 0.0) => {
-            "integer"
-        }
+        Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() == 0.0) => "integer",
         Value::Number(_) => "number",
         Value::String(_) => "string",
         Value::Array(_) => "array",

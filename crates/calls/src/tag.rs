@@ -67,21 +67,8 @@ const CLOSERS: &[&str] = &[
     "assistantend",
     "eos",
 ];
-const SEPARATORS: &[&str] = &[
-    "toolsep",
-    "args",
-    "toolcallargumentbegin",
-    "message",
-    "constrain",
-];
-const FUNCTIONS: &[&str] = &[
-    "function",
-    "invoke",
-    "tool",
-    "toolcall",
-    "functioncall",
-    "tooluse",
-];
+const SEPARATORS: &[&str] = &["toolsep", "args", "toolcallargumentbegin", "message", "constrain"];
+const FUNCTIONS: &[&str] = &["function", "invoke", "tool", "toolcall", "functioncall", "tooluse"];
 const PARAMETERS: &[&str] = &["parameter", "param", "arg", "argument"];
 const THOUGHTS: &[&str] = &["think", "thinking", "thought", "reasoning", "scratchpad"];
 const FEEDBACK: &[&str] = &[
@@ -95,15 +82,7 @@ const FEEDBACK: &[&str] = &[
     "startfunctionresponse",
     "observation",
 ];
-const QUOTATIONS: &[&str] = &[
-    "example",
-    "examples",
-    "code",
-    "pre",
-    "blockquote",
-    "quote",
-    "document",
-];
+const QUOTATIONS: &[&str] = &["example", "examples", "code", "pre", "blockquote", "quote", "document"];
 const BRACKETED: &[&str] = &[
     "TOOL_CALLS]",
     "TOOL_CALL]",
@@ -122,11 +101,7 @@ impl<'a> Tag<'a> {
         } else if cursor.eat("[") {
             let closing = cursor.eat("/");
             let token = BRACKETED.iter().find(|token| cursor.eat(token))?;
-            Some(Tag {
-                closing,
-                end: cursor.at,
-                ..Tag::named(token.trim_end_matches(']'))
-            })
+            Some(Tag { closing, end: cursor.at, ..Tag::named(token.trim_end_matches(']')) })
         } else {
             None
         }
@@ -145,11 +120,7 @@ impl<'a> Tag<'a> {
 
     fn named(written: &'a str) -> Tag<'a> {
         Tag {
-            kind: written
-                .chars()
-                .filter(|c| c.is_alphanumeric())
-                .map(|c| c.to_ascii_lowercase())
-                .collect(),
+            kind: written.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase()).collect(),
             written,
             label: None,
             inline_label: false,
@@ -178,10 +149,7 @@ impl<'a> Tag<'a> {
         if self.written == "TOOL_CALLS" {
             return Some("mistral");
         }
-        OPENERS
-            .iter()
-            .find(|(kind, _)| *kind == self.kind)
-            .map(|(_, format)| *format)
+        OPENERS.iter().find(|(kind, _)| *kind == self.kind).map(|(_, format)| *format)
     }
 
     pub fn is_opener(&self) -> bool {
@@ -190,9 +158,7 @@ impl<'a> Tag<'a> {
 
     pub fn is_closer(&self) -> bool {
         if self.closing {
-            self.format().is_some()
-                || self.among(FUNCTIONS)
-                || self.among(&["s", "tools", "arguments"])
+            self.format().is_some() || self.among(FUNCTIONS) || self.among(&["s", "tools", "arguments"])
         } else {
             self.among(CLOSERS)
         }

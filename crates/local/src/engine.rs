@@ -43,37 +43,22 @@ impl Engine {
         crate::blocking(move || Engine::start(name, &files, &cache, &options)).await
     }
 
-    fn start(
-        name: String,
-        files: &ModelFiles,
-        cache: &Path,
-        options: &Options,
-    ) -> Result<Engine, Error> {
+    fn start(name: String, files: &ModelFiles, cache: &Path, options: &Options) -> Result<Engine, Error> {
         let config = Config::read(&files.folder)?;
         let vocabulary = Arc::new(Vocabulary::load(&files.folder, config.vocab_size)?);
         let prompter = Prompter::load(&files.folder, config.model_type)?;
         let weights = format!("{}.{}", files.identity, model::scheme(&config));
-        let model = Model::load(
-            config,
-            &files.folder,
-            &cache.join("quantized").join(weights.replace('/', "--")),
-        )?;
+        let model = Model::load(config, &files.folder, &cache.join("quantized").join(weights.replace('/', "--")))?;
 
         let pages = match options.cache_tokens {
             Some(tokens) => tokens.div_ceil(PAGE).clamp(1, u32::MAX as usize / PAGE),
             None => {
-                let bytes = MEMORY_TARGET
-                    .saturating_sub(model.resident_bytes())
-                    .max(MIN_CACHE_BYTES);
+                let bytes = MEMORY_TARGET.saturating_sub(model.resident_bytes()).max(MIN_CACHE_BYTES);
                 (bytes / KvStore::new(&model.config).page_bytes()).clamp(1, MAX_CACHE_TOKENS / PAGE)
             }
         };
         // One sequence must always fit in the cache, or the scheduler could wait for ever.
-        let context = options
-            .context
-            .unwrap_or(usize::MAX)
-            .min(model.config.max_position_embeddings)
-            .min(pages * PAGE);
+        let context = options.context.unwrap_or(usize::MAX).min(model.config.max_position_embeddings).min(pages * PAGE);
         let limits = Limits {
             pages,
             batch_rows: options.batch_rows.unwrap_or(BATCH_ROWS).max(1),
@@ -85,14 +70,7 @@ impl Engine {
             .spawn(move || Scheduler::new(model, limits).run(queue))
             .map_err(|error| Error::Inference(format!("no thread can be started: {error}")))?;
         let fingerprint = format!("{weights}.r{REVISION}");
-        Ok(Engine(Arc::new(Shared {
-            name,
-            fingerprint,
-            context,
-            vocabulary,
-            prompter,
-            jobs,
-        })))
+        Ok(Engine(Arc::new(Shared { name, fingerprint, context, vocabulary, prompter, jobs })))
     }
 
     /// Answers a Chat Completions request body with a response body. Dropping the future cancels it.
@@ -101,11 +79,7 @@ impl Engine {
     }
 
     /// Like `chat`, and also sends the reply's `content` in pieces as it is decoded.
-    pub async fn chat_streaming(
-        &self,
-        request: &Value,
-        text: UnboundedSender<String>,
-    ) -> Result<Value, Error> {
+    pub async fn chat_streaming(&self, request: &Value, text: UnboundedSender<String>) -> Result<Value, Error> {
         self.generate(request, Some(text)).await
     }
 
@@ -116,12 +90,7 @@ impl Engine {
 
     /// The request's prompt, as the model reads it.
     pub fn render_prompt(&self, request: &Value) -> Result<String, Error> {
-        Ok(Vocabulary::unescape(
-            &self
-                .0
-                .prompter
-                .render(&Request::parse(request)?, &self.0.vocabulary)?,
-        ))
+        Ok(Vocabulary::unescape(&self.0.prompter.render(&Request::parse(request)?, &self.0.vocabulary)?))
     }
 
     /// Names the weights, their quantisation and the prompt revision: a key for caching replies.
@@ -130,49 +99,23 @@ impl Engine {
     }
 
     fn encode(&self, request: &Request) -> Result<Vec<u32>, Error> {
-        self.0
-            .vocabulary
-            .encode_prompt(&self.0.prompter.render(request, &self.0.vocabulary)?)
+        self.0.vocabulary.encode_prompt(&self.0.prompter.render(request, &self.0.vocabulary)?)
     }
 
-    async fn generate(
-        &self,
-        request: &Value,
-        listener: Option<UnboundedSender<String>>,
-    ) -> Result<Value, Error> {
-        let Shared {
-            name,
-            context,
-            vocabulary,
-            prompter,
-            jobs,
-            ..
-        } = &*self.0;
+    async fn generate(&self, request: &Value, listener: Option<UnboundedSender<String>>) -> Result<Value, Error> {
+        let Shared { name, context, vocabulary, prompter, jobs, .. } = &*self.0;
         let request = Request::parse(request)?;
         let prompt = self.encode(&request)?;
-        let generation = Generation::new(
-            request,
-            prompt,
-            *context,
-            vocabulary.clone(),
-            prompter.format,
-            listener,
-        )?;
+        let generation = Generation::new(request, prompt, *context, vocabulary.clone(), prompter.format, listener)?;
         // If the scheduler dies, its jobs are dropped with it, which ends this wait.
         let (reply, answer) = oneshot::channel();
-        jobs.send(Job { generation, reply })
-            .map_err(|_| Error::Stopped)?;
-        Ok(answer
-            .await
-            .map_err(|_| Error::Stopped)??
-            .into_response(name))
+        jobs.send(Job { generation, reply }).map_err(|_| Error::Stopped)?;
+        Ok(answer.await.map_err(|_| Error::Stopped)??.into_response(name))
     }
 }
 
 impl std::fmt::Debug for Engine {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.debug_tuple("Engine")
-            .field(&self.fingerprint())
-            .finish()
+        out.debug_tuple("Engine").field(&self.fingerprint()).finish()
     }
 }

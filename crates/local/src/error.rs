@@ -26,10 +26,7 @@ pub enum Error {
     Weights(String),
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
-    Io {
-        path: PathBuf,
-        cause: std::io::Error,
-    },
+    Io { path: PathBuf, cause: std::io::Error },
     /// The model failed while it computed a reply.
     #[error("inference failed: {0}")]
     Inference(String),
@@ -41,10 +38,7 @@ pub enum Error {
 impl Error {
     /// For `map_err`: names the file that an IO error is about.
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Error + '_ {
-        move |cause| Error::Io {
-            path: path.to_owned(),
-            cause,
-        }
+        move |cause| Error::Io { path: path.to_owned(), cause }
     }
 }
 

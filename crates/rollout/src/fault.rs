@@ -10,18 +10,12 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(message: impl Display) -> Self {
-        Self {
-            message: message.to_string(),
-            hint: None,
-        }
+        Self { message: message.to_string(), hint: None }
     }
 
     /// Adds what the user can do about it.
     pub fn with_hint(self, hint: impl Display) -> Self {
-        Self {
-            hint: Some(hint.to_string()),
-            ..self
-        }
+        Self { hint: Some(hint.to_string()), ..self }
     }
 
     pub fn hint(&self) -> Option<&str> {
@@ -32,9 +26,7 @@ impl Fault {
 impl From<snaffle_store::Error> for Fault {
     fn from(error: snaffle_store::Error) -> Self {
         let hint = match error {
-            snaffle_store::Error::TooNew { .. } => {
-                "upgrade Snaffle, or choose another folder with --store"
-            }
+            snaffle_store::Error::TooNew { .. } => "upgrade Snaffle, or choose another folder with --store",
             _ => "check the folder's permissions and free space, or choose another with --store",
         };
         Self::new(error).with_hint(hint)

@@ -21,10 +21,7 @@ pub enum HarnessError {
     Io { path: PathBuf, cause: io::Error },
     /// Files that are not text of a sane size, each with the reason.
     #[error("the harness in {} has files that cannot be read:{}", dir.display(), list(files))]
-    Unreadable {
-        dir: PathBuf,
-        files: Vec<(String, String)>,
-    },
+    Unreadable { dir: PathBuf, files: Vec<(String, String)> },
     #[error("the harness in {} is not valid:\n{problems}", dir.display())]
     Invalid { dir: PathBuf, problems: Problems },
     #[error("{} is not empty and holds no {MANIFEST}, so it was left alone", .0.display())]
@@ -32,17 +29,11 @@ pub enum HarnessError {
 }
 
 fn list(files: &[(String, String)]) -> String {
-    files
-        .iter()
-        .map(|(file, reason)| format!("\n{file}: {reason}"))
-        .collect()
+    files.iter().map(|(file, reason)| format!("\n{file}: {reason}")).collect()
 }
 
 fn at(path: &Path) -> impl Fn(io::Error) -> HarnessError + '_ {
-    move |cause| HarnessError::Io {
-        path: path.to_owned(),
-        cause,
-    }
+    move |cause| HarnessError::Io { path: path.to_owned(), cause }
 }
 
 /// Loads a shipped harness by name, or else a folder. `./general` names a folder.
@@ -62,15 +53,9 @@ pub fn load_harness(name_or_folder: &str) -> Result<Harness, HarnessError> {
         }
     }
     if !unreadable.is_empty() {
-        return Err(HarnessError::Unreadable {
-            dir: dir.to_owned(),
-            files: unreadable,
-        });
+        return Err(HarnessError::Unreadable { dir: dir.to_owned(), files: unreadable });
     }
-    Harness::from_files(files).map_err(|problems| HarnessError::Invalid {
-        dir: dir.to_owned(),
-        problems,
-    })
+    Harness::from_files(files).map_err(|problems| HarnessError::Invalid { dir: dir.to_owned(), problems })
 }
 
 /// Writes `harness` in place of any that `dir` holds. Files that are no part of a harness stay.
@@ -80,25 +65,14 @@ pub fn write_harness(harness: &Harness, dir: &Path) -> Result<(), HarnessError> 
         return Err(HarnessError::NotAHarness(dir.to_owned()));
     }
     // The manifest is never removed, and is written first, so an interrupted write can be repeated.
-    for name in harness_files(dir)?
-        .into_iter()
-        .filter(|name| name != MANIFEST)
-    {
+    for name in harness_files(dir)?.into_iter().filter(|name| name != MANIFEST) {
         remove(dir, &name)?;
     }
-    let manifest = harness
-        .files()
-        .get(MANIFEST)
-        .map_or("format = 1\n", String::as_str);
+    let manifest = harness.files().get(MANIFEST).map_or("format = 1\n", String::as_str);
     let others = harness.files().iter().filter(|(name, _)| *name != MANIFEST);
-    for (name, text) in [(MANIFEST, manifest)]
-        .into_iter()
-        .chain(others.map(|(name, text)| (&**name, &**text)))
-    {
+    for (name, text) in [(MANIFEST, manifest)].into_iter().chain(others.map(|(name, text)| (&**name, &**text))) {
         let path = dir.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(dir))
-            .and_then(|()| fs::write(&path, text))
-            .map_err(at(&path))?;
+        fs::create_dir_all(path.parent().unwrap_or(dir)).and_then(|()| fs::write(&path, text)).map_err(at(&path))?;
     }
     Ok(())
 }
@@ -106,16 +80,9 @@ pub fn write_harness(harness: &Harness, dir: &Path) -> Result<(), HarnessError> 
 /// Removes a file and the folders that this empties. A linked folder is unlinked, so that what it
 /// points to survives.
 fn remove(dir: &Path, name: &str) -> Result<(), HarnessError> {
-    let parts: Vec<PathBuf> = Path::new(name)
-        .ancestors()
-        .filter(|part| !part.as_os_str().is_empty())
-        .map(|part| dir.join(part))
-        .collect();
-    let target = parts
-        .iter()
-        .rfind(|part| part.is_symlink())
-        .cloned()
-        .unwrap_or_else(|| dir.join(name));
+    let parts: Vec<PathBuf> =
+        Path::new(name).ancestors().filter(|part| !part.as_os_str().is_empty()).map(|part| dir.join(part)).collect();
+    let target = parts.iter().rfind(|part| part.is_symlink()).cloned().unwrap_or_else(|| dir.join(name));
     match fs::remove_file(&target) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(at(&target)(error)),
         _ => {}
@@ -138,10 +105,7 @@ fn harness_files(dir: &Path) -> Result<Vec<String>, HarnessError> {
             let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
             if Harness::reads(&name) {
                 names.push(name);
-            } else if depth < MAX_DEPTH
-                && (depth > 1 || name == "skills" || name == "hooks")
-                && entry.path().is_dir()
-            {
+            } else if depth < MAX_DEPTH && (depth > 1 || name == "skills" || name == "hooks") && entry.path().is_dir() {
                 folders.push((format!("{name}/"), depth + 1));
             }
         }
@@ -156,14 +120,9 @@ fn read_text(path: &Path) -> io::Result<String> {
         return Err(io::Error::other("it is not a regular file"));
     }
     let mut bytes = Vec::new();
-    fs::File::open(path)?
-        .take(Harness::MAX_FILE_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?;
+    fs::File::open(path)?.take(Harness::MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > Harness::MAX_FILE_BYTES {
-        return Err(io::Error::other(format!(
-            "it is larger than {} bytes",
-            Harness::MAX_FILE_BYTES
-        )));
+        return Err(io::Error::other(format!("it is larger than {} bytes", Harness::MAX_FILE_BYTES)));
     }
     String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
 }

@@ -45,21 +45,8 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(
-        task: Task,
-        score: Score,
-        ending: Ending,
-        transcript: Transcript,
-        steps: u32,
-    ) -> Self {
-        Self {
-            task,
-            score,
-            ending,
-            transcript,
-            steps,
-            reused: false,
-        }
+    pub fn new(task: Task, score: Score, ending: Ending, transcript: Transcript, steps: u32) -> Self {
+        Self { task, score, ending, transcript, steps, reused: false }
     }
 
     pub fn success(&self) -> bool {

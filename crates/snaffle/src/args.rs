@@ -8,8 +8,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use snaffle_core::{Grant, Harness};
 use snaffle_rollout::{
-    Environment, EnvironmentOptions, Fault, Reuse, Runner, Sampling, Split, load_environment,
-    load_model,
+    Environment, EnvironmentOptions, Fault, Reuse, Runner, Sampling, Split, load_environment, load_model,
 };
 use snaffle_store::Store;
 
@@ -92,11 +91,7 @@ impl RunnerArgs {
         let store = Store::open(&global.store)?;
         Ok(Runner {
             grants: self.grant.iter().copied().collect(),
-            sampling: Sampling {
-                temperature: self.temperature,
-                max_tokens: self.max_tokens,
-                trial: 0,
-            },
+            sampling: Sampling { temperature: self.temperature, max_tokens: self.max_tokens, trial: 0 },
             concurrency: self.concurrency,
             progress: true,
             reuse: match (self.no_cache, self.fresh) {
@@ -134,26 +129,14 @@ pub fn positive<T: TryFrom<u64> + Clone + Send + Sync>() -> RangedU64ValueParser
 }
 
 fn temperature(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|value| (0.0..=2.0).contains(value))
-        .ok_or("it must be a number from 0 to 2")
+    text.parse().ok().filter(|value| (0.0..=2.0).contains(value)).ok_or("it must be a number from 0 to 2")
 }
 
 pub fn warn_of_missing_grants(harness: &Harness, grants: &BTreeSet<Grant>) {
     for rule in harness.rules() {
-        let missing: Vec<_> = rule
-            .needs
-            .iter()
-            .filter(|need| !grants.contains(need))
-            .map(Grant::to_string)
-            .collect();
+        let missing: Vec<_> = rule.needs.iter().filter(|need| !grants.contains(need)).map(Grant::to_string).collect();
         if !missing.is_empty() {
-            output::warn(format!(
-                "rule `{}` only observes without --grant {}",
-                rule.id,
-                missing.join(",")
-            ));
+            output::warn(format!("rule `{}` only observes without --grant {}", rule.id, missing.join(",")));
         }
     }
 }

@@ -19,32 +19,25 @@ pub enum Status {
 }
 
 pub fn run_to_exit(command: impl Future<Output = anyhow::Result<Status>>) -> ExitCode {
-    let result = tokio::runtime::Runtime::new()
-        .map_err(anyhow::Error::from)
-        .and_then(|runtime| {
-            // A task of its own, so that it is heard while the command is busy. The store needs no farewell.
-            runtime.spawn(async {
-                if tokio::signal::ctrl_c().await.is_ok() {
-                    output::note(
-                        "\ninterrupted: finished episodes are saved, and the same command resumes",
-                    );
-                    std::process::exit(INTERRUPTED.into());
-                }
-            });
-            let result = runtime.block_on(command);
-            runtime.shutdown_background();
-            result
+    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        // A task of its own, so that it is heard while the command is busy. The store needs no farewell.
+        runtime.spawn(async {
+            if tokio::signal::ctrl_c().await.is_ok() {
+                output::note("\ninterrupted: finished episodes are saved, and the same command resumes");
+                std::process::exit(INTERRUPTED.into());
+            }
         });
+        let result = runtime.block_on(command);
+        runtime.shutdown_background();
+        result
+    });
     match result {
         Ok(Status::Done) => ExitCode::SUCCESS,
         Ok(Status::CheckFailed) => CHECK_FAILED.into(),
         Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
             output::note(format!("error: {error:#}"));
-            output::note(format!(
-                "hint: {}",
-                hint(&error).as_deref().unwrap_or("see `snaffle help`")
-            ));
+            output::note(format!("hint: {}", hint(&error).as_deref().unwrap_or("see `snaffle help`")));
             BAD_INPUT.into()
         }
     }

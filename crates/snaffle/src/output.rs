@@ -40,30 +40,18 @@ pub fn warn(text: impl Display) {
 }
 
 /// Lines up rows in columns: the first to the left, and the others, which hold numbers, to the right.
-pub fn table<const N: usize>(
-    header: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> String {
-    let rows: Vec<_> = [header.map(str::to_owned)]
-        .into_iter()
-        .chain(rows)
-        .collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    });
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; N]| -> String {
         let cells = row.iter().zip(widths).enumerate();
         cells
-            .map(|(column, (cell, width))| {
-                if column == 0 {
-                    format!("{cell:width$}")
-                } else {
-                    format!("  {cell:>width$}")
-                }
-            })
+            .map(
+                |(column, (cell, width))| {
+                    if column == 0 { format!("{cell:width$}") } else { format!("  {cell:>width$}") }
+                },
+            )
             .collect()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")

@@ -25,10 +25,7 @@ impl Store {
     pub fn open(dir: impl AsRef<Path>) -> Result<Self, Error> {
         let dir = dir.as_ref().to_owned();
         match connect(&dir) {
-            Ok(connection) => Ok(Self {
-                dir,
-                connection: Arc::new(Mutex::new(connection)),
-            }),
+            Ok(connection) => Ok(Self { dir, connection: Arc::new(Mutex::new(connection)) }),
             Err(Error::Database(cause)) => Err(Error::Open { dir, cause }),
             Err(error) => Err(error),
         }
@@ -40,17 +37,12 @@ impl Store {
 
     pub(crate) fn connection(&self) -> MutexGuard<'_, Connection> {
         // A panic rolls its transaction back, so the connection stays sound.
-        self.connection
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 fn connect(dir: &Path) -> Result<Connection, Error> {
-    create_privately(dir).map_err(|cause| Error::Open {
-        dir: dir.to_owned(),
-        cause: cause.to_string(),
-    })?;
+    create_privately(dir).map_err(|cause| Error::Open { dir: dir.to_owned(), cause: cause.to_string() })?;
     let mut connection = Connection::open(dir.join(FILE_NAME))?;
     connection.busy_timeout(LOCK_WAIT)?;
     enter_wal_mode(&connection)?;
@@ -82,8 +74,7 @@ fn enter_wal_mode(connection: &Connection) -> rusqlite::Result<()> {
     loop {
         match connection.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(())) {
             Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && started.elapsed() < LOCK_WAIT =>
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < LOCK_WAIT =>
             {
                 std::thread::sleep(Duration::from_millis(10));
             }

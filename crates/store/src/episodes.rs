@@ -38,19 +38,11 @@ pub struct Conclusion {
 
 impl Conclusion {
     pub fn finished(reward: Option<f64>, details: Value) -> Self {
-        Self {
-            is_error: false,
-            reward,
-            details,
-        }
+        Self { is_error: false, reward, details }
     }
 
     pub fn error(details: Value) -> Self {
-        Self {
-            is_error: true,
-            reward: None,
-            details,
-        }
+        Self { is_error: true, reward: None, details }
     }
 }
 
@@ -68,20 +60,12 @@ pub struct StoredEpisode {
 impl Store {
     pub fn begin_run(&self, label: &str, settings: &Value) -> Result<RunId, Error> {
         let connection = self.connection();
-        connection.execute(
-            "INSERT INTO runs (label, settings) VALUES (?, ?)",
-            params![label, settings.to_string()],
-        )?;
+        connection.execute("INSERT INTO runs (label, settings) VALUES (?, ?)", params![label, settings.to_string()])?;
         Ok(RunId(connection.last_insert_rowid()))
     }
 
     /// `harness` is a harness's version.
-    pub fn begin_episode(
-        &self,
-        source: &Source,
-        model: &str,
-        harness: &str,
-    ) -> Result<EpisodeId, Error> {
+    pub fn begin_episode(&self, source: &Source, model: &str, harness: &str) -> Result<EpisodeId, Error> {
         let (source, key, task) = match source {
             Source::Runner { key, task } => ("runner", Some(key), Some(task.to_string())),
             Source::Proxy => ("proxy", None, None),
@@ -96,10 +80,7 @@ impl Store {
     }
 
     pub fn add_to_run(&self, run: RunId, episode: EpisodeId) -> Result<(), Error> {
-        self.connection().execute(
-            "INSERT OR IGNORE INTO run_episodes VALUES (?, ?)",
-            [run.0, episode.0],
-        )?;
+        self.connection().execute("INSERT OR IGNORE INTO run_episodes VALUES (?, ?)", [run.0, episode.0])?;
         Ok(())
     }
 
@@ -116,16 +97,8 @@ impl Store {
         Ok(transaction.commit()?)
     }
 
-    pub fn conclude_episode(
-        &self,
-        episode: EpisodeId,
-        conclusion: &Conclusion,
-    ) -> Result<(), Error> {
-        let status = if conclusion.is_error {
-            "error"
-        } else {
-            "finished"
-        };
+    pub fn conclude_episode(&self, episode: EpisodeId, conclusion: &Conclusion) -> Result<(), Error> {
+        let status = if conclusion.is_error { "error" } else { "finished" };
         self.connection().execute(
             "UPDATE episodes SET status = ?, reward = coalesce(?, reward), details = ?, ended = unixepoch()
              WHERE id = ?",
@@ -136,20 +109,14 @@ impl Store {
 
     /// Records a reward that is known only later.
     pub fn set_reward(&self, episode: EpisodeId, reward: f64) -> Result<(), Error> {
-        self.connection().execute(
-            "UPDATE episodes SET reward = ? WHERE id = ?",
-            params![reward, episode.0],
-        )?;
+        self.connection().execute("UPDATE episodes SET reward = ? WHERE id = ?", params![reward, episode.0])?;
         Ok(())
     }
 
     /// The newest episode with this key that ran to its end without a fault.
     pub fn finished_episode(&self, key: &str) -> Result<Option<StoredEpisode>, Error> {
         let sql = "SELECT id FROM episodes WHERE key = ? AND status = 'finished' ORDER BY id DESC LIMIT 1";
-        let id = self
-            .connection()
-            .query_row(sql, [key], |row| row.get(0))
-            .optional()?;
+        let id = self.connection().query_row(sql, [key], |row| row.get(0)).optional()?;
         id.map(|id| self.episode(EpisodeId(id))).transpose()
     }
 
@@ -160,17 +127,11 @@ impl Store {
             [id.0],
             |row| Ok((row.get(0)?, row.get(1)?)),
         )?;
-        let mut select =
-            connection.prepare("SELECT event FROM events WHERE episode = ? ORDER BY position")?;
+        let mut select = connection.prepare("SELECT event FROM events WHERE episode = ? ORDER BY position")?;
         let events = select
             .query_map([id.0], |row| row.get::<_, String>(0))?
             .map(|event| Ok(serde_json::from_str(&event?)?))
             .collect::<Result<Vec<Event>, Error>>()?;
-        Ok(StoredEpisode {
-            id,
-            transcript: events.into(),
-            reward,
-            details: serde_json::from_str(&details)?,
-        })
+        Ok(StoredEpisode { id, transcript: events.into(), reward, details: serde_json::from_str(&details)? })
     }
 }

@@ -8,19 +8,13 @@ use crate::{Error, Store};
 impl Store {
     pub fn save_harness(&self, harness: &Harness) -> Result<(), Error> {
         let files = serde_json::to_string(harness.files())?;
-        self.connection().execute(
-            "INSERT OR IGNORE INTO harnesses VALUES (?, ?)",
-            [harness.version(), &files],
-        )?;
+        self.connection().execute("INSERT OR IGNORE INTO harnesses VALUES (?, ?)", [harness.version(), &files])?;
         Ok(())
     }
 
     pub fn harness(&self, version: &str) -> Result<Option<Harness>, Error> {
         let sql = "SELECT files FROM harnesses WHERE version = ?";
-        let files: Option<String> = self
-            .connection()
-            .query_row(sql, [version], |row| row.get(0))
-            .optional()?;
+        let files: Option<String> = self.connection().query_row(sql, [version], |row| row.get(0)).optional()?;
         let Some(files) = files else { return Ok(None) };
         Harness::from_files(serde_json::from_str(&files)?)
             .map(Some)

@@ -6,21 +6,15 @@ use crate::{Error, Store};
 
 impl Store {
     pub fn append_ledger(&self, key: &str, entry: &Value) -> Result<(), Error> {
-        self.connection().execute(
-            "INSERT INTO ledger (key, entry) VALUES (?, ?)",
-            [key, &entry.to_string()],
-        )?;
+        self.connection().execute("INSERT INTO ledger (key, entry) VALUES (?, ?)", [key, &entry.to_string()])?;
         Ok(())
     }
 
     /// The entries under `key`, oldest first.
     pub fn ledger(&self, key: &str) -> Result<Vec<Value>, Error> {
         let connection = self.connection();
-        let mut select =
-            connection.prepare("SELECT entry FROM ledger WHERE key = ? ORDER BY id")?;
+        let mut select = connection.prepare("SELECT entry FROM ledger WHERE key = ? ORDER BY id")?;
         let entries = select.query_map([key], |row| row.get::<_, String>(0))?;
-        entries
-            .map(|entry| Ok(serde_json::from_str(&entry?)?))
-            .collect()
+        entries.map(|entry| Ok(serde_json::from_str(&entry?)?)).collect()
     }
 }

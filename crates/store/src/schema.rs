@@ -53,11 +53,7 @@ pub(crate) fn migrate(connection: &mut Connection, dir: &Path) -> Result<(), Err
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let found: u32 = transaction.query_row("PRAGMA user_version", [], |row| row.get(0))?;
     if found > known {
-        return Err(Error::TooNew {
-            dir: dir.to_owned(),
-            found,
-            known,
-        });
+        return Err(Error::TooNew { dir: dir.to_owned(), found, known });
     }
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(found as usize) {
         transaction.execute_batch(migration)?;

@@ -18,20 +18,12 @@ pub fn read(tools: &Toolset, cursor: &mut Cursor, opening: Opening) -> Calls {
         Form::Plain => run(tools, cursor, opening.is_marked),
         Form::Fenced => fenced(cursor, |cursor| run(tools, cursor, opening.is_marked)),
     }?;
-    let is_credible =
-        opening.is_marked || calls.iter().any(|call| tools.resolve(&call.name).is_some());
-    if is_credible {
-        Ok(calls)
-    } else {
-        Err(Fault::NotCall)
-    }
+    let is_credible = opening.is_marked || calls.iter().any(|call| tools.resolve(&call.name).is_some());
+    if is_credible { Ok(calls) } else { Err(Fault::NotCall) }
 }
 
 /// Runs `inner` inside a code fence, if one starts here.
-pub fn fenced<T>(
-    cursor: &mut Cursor,
-    inner: impl FnOnce(&mut Cursor) -> Result<T, Fault>,
-) -> Result<T, Fault> {
+pub fn fenced<T>(cursor: &mut Cursor, inner: impl FnOnce(&mut Cursor) -> Result<T, Fault>) -> Result<T, Fault> {
     cursor.skip_space();
     if opening::eat_fence(cursor).is_none() {
         return inner(cursor);
@@ -40,11 +32,7 @@ pub fn fenced<T>(
     let found = inner(cursor)?;
     cursor.skip_space();
     // A fence that holds more than calls is a program.
-    if cursor.eat("```") || cursor.at_end() {
-        Ok(found)
-    } else {
-        Err(Fault::NotCall)
-    }
+    if cursor.eat("```") || cursor.at_end() { Ok(found) } else { Err(Fault::NotCall) }
 }
 
 fn run(tools: &Toolset, cursor: &mut Cursor, is_marked: bool) -> Calls {
@@ -59,13 +47,8 @@ fn run(tools: &Toolset, cursor: &mut Cursor, is_marked: bool) -> Calls {
         let is_framed = eat_openers(&mut ahead);
         if !is_framed && !calls.is_empty() && !continues(tools, ahead) {
             let rest = ahead.rest().trim_end();
-            let is_half_a_tag =
-                rest.starts_with('<') && !rest.starts_with("</") && !rest.contains(['>', ' ']);
-            return if is_half_a_tag {
-                Err(Fault::CutOff)
-            } else {
-                Ok(calls)
-            };
+            let is_half_a_tag = rest.starts_with('<') && !rest.starts_with("</") && !rest.contains(['>', ' ']);
+            return if is_half_a_tag { Err(Fault::CutOff) } else { Ok(calls) };
         }
         ahead.skip_space();
         // The last call was closed with an opening tag.
@@ -76,12 +59,8 @@ fn run(tools: &Toolset, cursor: &mut Cursor, is_marked: bool) -> Calls {
         let stands_alone = ahead.since(frame).ends_with('\n');
         match fenced(&mut ahead, |ahead| body(tools, ahead, is_marked)) {
             Ok(found) => calls.extend(found),
-            Err(Fault::NotCall)
-                if is_marked && (!calls.is_empty() || is_framed && stands_alone) =>
-            {
-                return Err(Fault::malformed(
-                    "it needs a tool name and a JSON object of arguments",
-                ));
+            Err(Fault::NotCall) if is_marked && (!calls.is_empty() || is_framed && stands_alone) => {
+                return Err(Fault::malformed("it needs a tool name and a JSON object of arguments"));
             }
             Err(fault) => return Err(fault),
         }
@@ -95,11 +74,7 @@ fn run(tools: &Toolset, cursor: &mut Cursor, is_marked: bool) -> Calls {
 
 fn eat_openers(cursor: &mut Cursor) -> bool {
     let start = cursor.at;
-    while Tag::eat_if(cursor, |tag| {
-        tag.is_opener() || tag.opens(&["plugin", "tools"])
-    })
-    .is_some()
-    {}
+    while Tag::eat_if(cursor, |tag| tag.is_opener() || tag.opens(&["plugin", "tools"])).is_some() {}
     if cursor.sees("functools[") {
         cursor.eat("functools");
     }
@@ -112,9 +87,7 @@ fn eat_closers(cursor: &mut Cursor) -> Result<bool, Fault> {
     cursor.take_while(|c| c == '}');
     // A brace too many, or an unescaped quote, ended the JSON early: the rest would be lost.
     let mut ahead = cursor.after_space();
-    if cursor.sees("\"") && cursor.rest().contains('}')
-        || ahead.eat(",") && ahead.after_space().sees("\"")
-    {
+    if cursor.sees("\"") && cursor.rest().contains('}') || ahead.eat(",") && ahead.after_space().sees("\"") {
         return Err(lenient::unexpected(*cursor, "the end of the call"));
     }
     Ok(std::iter::from_fn(|| Tag::eat_if(cursor, Tag::is_closer)).count() > 0)
@@ -146,17 +119,12 @@ fn body(tools: &Toolset, cursor: &mut Cursor, is_marked: bool) -> Calls {
 fn named(tools: &Toolset, cursor: &mut Cursor) -> Result<RawCall, Fault> {
     cursor.eat_any(&[">>>", "call:"]);
     let mut name = cursor.name().ok_or(Fault::NotCall)?;
-    if name == "function"
-        && tools.exact(name).is_none()
-        && Tag::eat_if(cursor, Tag::is_separator).is_some()
-    {
+    if name == "function" && tools.exact(name).is_none() && Tag::eat_if(cursor, Tag::is_separator).is_some() {
         cursor.skip_space();
         if let Some(tag) = Tag::peek(*cursor) {
             return xml::call(tools, cursor, &tag);
         }
-        name = cursor
-            .name()
-            .ok_or_else(|| lenient::unexpected(*cursor, "a tool name"))?;
+        name = cursor.name().ok_or_else(|| lenient::unexpected(*cursor, "a tool name"))?;
     }
     let is_separated = eat_separators(cursor);
     cursor.skip_space();

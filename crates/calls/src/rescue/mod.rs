@@ -40,21 +40,14 @@ pub enum Rescue {
     /// An ordinary answer: pass it on unchanged.
     Text,
     /// Calls, the prose that stays, and the format of the first call, for a log.
-    Calls {
-        calls: Vec<RawCall>,
-        text: String,
-        format: &'static str,
-    },
+    Calls { calls: Vec<RawCall>, text: String, format: &'static str },
     /// An attempt at a call that cannot be read. `reason` is written for the model.
     Refused { reason: String },
 }
 
 impl RawCall {
     fn new(name: &str, arguments: &Node) -> RawCall {
-        RawCall {
-            name: name.to_owned(),
-            arguments: arguments.to_string(),
-        }
+        RawCall { name: name.to_owned(), arguments: arguments.to_string() }
     }
 }
 
@@ -76,15 +69,11 @@ impl Toolset {
         let thought = reasoning.filter(|_| content.trim().is_empty());
         let source = thought.unwrap_or(content);
         match self.try_rescue(source, thought.is_some(), cut_off) {
-            Ok(Rescue::Calls { calls, format, .. }) if thought.is_some() => Rescue::Calls {
-                calls,
-                text: String::new(),
-                format,
-            },
+            Ok(Rescue::Calls { calls, format, .. }) if thought.is_some() => {
+                Rescue::Calls { calls, text: String::new(), format }
+            }
             Ok(rescue) => rescue,
-            Err(fault) => Rescue::Refused {
-                reason: fault.reason(),
-            },
+            Err(fault) => Rescue::Refused { reason: fault.reason() },
         }
     }
 
@@ -111,20 +100,12 @@ impl Toolset {
         }
         text.push_str(&source[copied..end]);
         text.truncate(text.trim_end().len());
-        Ok(Rescue::Calls {
-            calls,
-            text,
-            format,
-        })
+        Ok(Rescue::Calls { calls, text, format })
     }
 }
 
 /// The blocks that are not part of a dropped thought, and where the model's own turn ends.
-fn find_blocks(
-    tools: &Toolset,
-    source: &str,
-    is_thought: bool,
-) -> Result<(Vec<Block>, usize), Fault> {
+fn find_blocks(tools: &Toolset, source: &str, is_thought: bool) -> Result<(Vec<Block>, usize), Fault> {
     let saw_end = Cell::new(false);
     let mut scanner = Scanner::new(is_thought);
     let mut blocks: Vec<Block> = Vec::new();
@@ -153,19 +134,10 @@ fn find_blocks(
                 let is_invented = calls.is_ok() && invents_result(cursor, opening);
                 let block_end = if calls.is_ok() { cursor.at } else { scanner.at };
                 if calls != Err(Fault::NotCall) {
-                    blocks.push(Block {
-                        start,
-                        end: block_end,
-                        opening,
-                        calls,
-                    });
+                    blocks.push(Block { start, end: block_end, opening, calls });
                 }
                 if false_starts > limits::FALSE_STARTS || blocks.len() > limits::CALLS {
-                    return if blocks.is_empty() {
-                        Ok((blocks, end))
-                    } else {
-                        Err(Fault::TooMany)
-                    };
+                    return if blocks.is_empty() { Ok((blocks, end)) } else { Err(Fault::TooMany) };
                 }
                 // A thought that plays out a result may still end in an answer.
                 if is_invented && !scanner.in_thought() {
@@ -186,8 +158,7 @@ fn find_blocks(
 fn conclusion(blocks: &mut Vec<Block>, first: usize, through_thought: &str) -> Option<Block> {
     let mut considered = blocks.split_off(first);
     considered.pop().filter(|block| {
-        let is_last =
-            block.calls == Err(Fault::CutOff) || through_thought[block.end..].trim().is_empty();
+        let is_last = block.calls == Err(Fault::CutOff) || through_thought[block.end..].trim().is_empty();
         is_last && block.opening.is_marked
     })
 }

@@ -21,38 +21,21 @@ pub struct Opening {
     pub is_marked: bool,
 }
 
-const CALL_FENCES: [&str; 6] = [
-    "tool_code",
-    "tool_call",
-    "tool_calls",
-    "tool_use",
-    "tool",
-    "function_call",
-];
+const CALL_FENCES: [&str; 6] = ["tool_code", "tool_call", "tool_calls", "tool_use", "tool", "function_call"];
 const DATA_FENCES: [&str; 6] = ["", "json", "JSON", "jsonc", "json5", "xml"];
 
 fn marked(format: &'static str) -> Opening {
-    Opening {
-        form: Form::Plain,
-        format,
-        is_marked: true,
-    }
+    Opening { form: Form::Plain, format, is_marked: true }
 }
 
 fn unmarked(format: &'static str) -> Opening {
-    Opening {
-        is_marked: false,
-        ..marked(format)
-    }
+    Opening { is_marked: false, ..marked(format) }
 }
 
 pub fn probe(tools: &Toolset, cursor: Cursor, starts_line: bool) -> Option<Opening> {
     match cursor.peek()? {
         '`' => fenced(tools, cursor),
-        _ if starts_line && react::starts(tools, cursor) => Some(Opening {
-            form: Form::React,
-            ..marked("react")
-        }),
+        _ if starts_line && react::starts(tools, cursor) => Some(Opening { form: Form::React, ..marked("react") }),
         _ => unfenced(tools, cursor, starts_line),
     }
 }
@@ -67,9 +50,7 @@ fn unfenced(tools: &Toolset, cursor: Cursor, starts_line: bool) -> Option<Openin
     }
     match first {
         '{' | '[' if envelope::starts(tools, cursor) => Some(unmarked("json")),
-        '[' => python::starts(cursor)
-            .filter(|name| tools.offers(name))
-            .map(|_| unmarked("pythonic")),
+        '[' => python::starts(cursor).filter(|name| tools.offers(name)).map(|_| unmarked("pythonic")),
         'f' if cursor.sees("functools[") => Some(marked("phi")),
         _ if starts_line => named(tools, cursor),
         _ => None,
@@ -109,8 +90,8 @@ fn named(tools: &Toolset, mut cursor: Cursor) -> Option<Opening> {
     cursor.eat(">>>");
     let name = cursor.name()?;
     cursor.skip_space();
-    let has_arguments = cursor.sees("{")
-        || Tag::peek(cursor).is_some_and(|tag| tag.is_separator() || tag.opens(&["argkey"]));
+    let has_arguments =
+        cursor.sees("{") || Tag::peek(cursor).is_some_and(|tag| tag.is_separator() || tag.opens(&["argkey"]));
     (has_arguments && tools.offers(name)).then(|| unmarked("name_json"))
 }
 
@@ -124,10 +105,7 @@ fn fenced(tools: &Toolset, mut cursor: Cursor) -> Option<Opening> {
     } else {
         return None;
     };
-    Some(Opening {
-        form: Form::Fenced,
-        ..opening
-    })
+    Some(Opening { form: Form::Fenced, ..opening })
 }
 
 /// Consumes the start of a code fence, and returns its language.

@@ -28,9 +28,7 @@ fn head<'a>(cursor: &mut Cursor<'a>) -> Option<(&'a str, bool)> {
     }
     let name = cursor.name()?;
     // Llama's built-in tools are called as `brave_search.call(...)`.
-    cursor
-        .eat("(")
-        .then(|| (name.strip_suffix(".call").unwrap_or(name), is_printed))
+    cursor.eat("(").then(|| (name.strip_suffix(".call").unwrap_or(name), is_printed))
 }
 
 pub fn read(tools: &Toolset, cursor: &mut Cursor) -> Calls {
@@ -79,9 +77,7 @@ fn call(tools: &Toolset, cursor: &mut Cursor) -> Result<RawCall, Fault> {
             return Err(lenient::unexpected(*cursor, "`)`"));
         }
     }
-    let sole = tools
-        .resolve(name)
-        .and_then(|tool| tool.schema().sole_parameter());
+    let sole = tools.resolve(name).and_then(|tool| tool.schema().sole_parameter());
     match (unnamed.pop(), sole) {
         (None, _) => {}
         (Some(Node::Object(members)), _) if unnamed.is_empty() => named.extend(members),

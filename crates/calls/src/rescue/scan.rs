@@ -50,10 +50,7 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(in_thought: bool) -> Scanner {
-        Scanner {
-            in_thought,
-            ..Scanner::default()
-        }
+        Scanner { in_thought, ..Scanner::default() }
     }
 
     pub fn in_thought(&self) -> bool {
@@ -75,11 +72,7 @@ impl Scanner {
         while self.at < text.len() {
             let horizon = self.at + limits::LOOKAHEAD;
             let saw_end = Cell::new(false);
-            let cursor = Cursor::new(
-                &text[..text.floor_char_boundary(horizon)],
-                self.at,
-                &saw_end,
-            );
+            let cursor = Cursor::new(&text[..text.floor_char_boundary(horizon)], self.at, &saw_end);
             let before = (!is_complete && text.len() < horizon).then(|| self.clone());
             let event = self.step(Some(tools), cursor);
             if let Some(before) = before.filter(|_| saw_end.get()) {
@@ -116,8 +109,7 @@ impl Scanner {
         }
         self.at = cursor.at;
         self.mid_word = first.is_alphanumeric() || first == '_';
-        self.mid_line =
-            event.is_none() && first != '\n' && (self.mid_line || !first.is_whitespace());
+        self.mid_line = event.is_none() && first != '\n' && (self.mid_line || !first.is_whitespace());
         event
     }
 
@@ -150,10 +142,7 @@ impl Scanner {
                 line.word();
                 line.skip_blanks();
                 if length >= 3 && (!self.mid_line || line.sees("\n")) {
-                    self.within = Within::Fence {
-                        mark: first,
-                        length,
-                    };
+                    self.within = Within::Fence { mark: first, length };
                 } else if first == '`' {
                     self.within = Within::CodeSpan { ticks: length };
                 }
@@ -172,9 +161,7 @@ impl Scanner {
     fn skip_quoted(&mut self, cursor: &mut Cursor, first: char) {
         let is_over = match &self.within {
             Within::Prose => true,
-            Within::CodeSpan { ticks } => {
-                first == '\n' || cursor.take_while(|c| c == '`').len() == *ticks
-            }
+            Within::CodeSpan { ticks } => first == '\n' || cursor.take_while(|c| c == '`').len() == *ticks,
             Within::Fence { mark, length } => {
                 let is_long_enough = cursor.take_while(|c| c == *mark).len() >= *length;
                 is_long_enough && !self.mid_line && {
@@ -185,8 +172,7 @@ impl Scanner {
             Within::QuotedLine => first == '\n',
             Within::Comment => cursor.eat("-->"),
             Within::Element { kind } => {
-                matches!(first, '<' | '[')
-                    && Tag::eat_if(cursor, |tag| tag.closing && tag.kind == *kind).is_some()
+                matches!(first, '<' | '[') && Tag::eat_if(cursor, |tag| tag.closing && tag.kind == *kind).is_some()
             }
         };
         if is_over {

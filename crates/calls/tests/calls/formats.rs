@@ -49,20 +49,13 @@ const FORMS: &[&str] = &[
 ];
 
 pub fn forms() -> Vec<String> {
-    FORMS
-        .iter()
-        .map(|form| form.replace('@', r#"{"to": "Graz", "seats": 2}"#))
-        .collect()
+    FORMS.iter().map(|form| form.replace('@', r#"{"to": "Graz", "seats": 2}"#)).collect()
 }
 
 fn assert_each_form(dress: impl Fn(&str) -> String, times: usize) {
     let contents: Vec<String> = forms().iter().map(|form| dress(form)).collect();
-    let expected =
-        Outcome::Calls(vec![json!(["find_train", {"to": "Graz", "seats": 2}]); times].into());
-    assert_replies(
-        &contents.iter().map(String::as_str).collect::<Vec<_>>(),
-        |outcome| *outcome == expected,
-    );
+    let expected = Outcome::Calls(vec![json!(["find_train", {"to": "Graz", "seats": 2}]); times].into());
+    assert_replies(&contents.iter().map(String::as_str).collect::<Vec<_>>(), |outcome| *outcome == expected);
 }
 
 #[test]
@@ -89,9 +82,7 @@ fn no_form_is_read_from_a_quotation_or_a_dropped_thought() {
         let fenced = format!("````text\n{form}\n````");
         let example = format!("For example:\n{form}");
         let dropped = format!("<think>\n{form}\n</think>No trains run today.");
-        assert_replies(&[&quoted, &fenced, &example, &dropped], |outcome| {
-            *outcome == Outcome::Text
-        });
+        assert_replies(&[&quoted, &fenced, &example, &dropped], |outcome| *outcome == Outcome::Text);
     }
 }
 
@@ -101,13 +92,7 @@ fn no_cut_of_any_form_changes_a_value() {
     for form in forms() {
         for (end, _) in form.char_indices() {
             let cut = &form[..end];
-            assert!(
-                !matches!(
-                    handle(&tools, cut, None, Vec::new(), true),
-                    Outcome::Calls(_)
-                ),
-                "{cut}"
-            );
+            assert!(!matches!(handle(&tools, cut, None, Vec::new(), true), Outcome::Calls(_)), "{cut}");
             // Unreported, a cut just after a whole value looks like a forgotten brace.
             if let Outcome::Calls(calls) = handle(&tools, cut, None, Vec::new(), false) {
                 assert!(
@@ -123,7 +108,8 @@ fn no_cut_of_any_form_changes_a_value() {
 
 #[test]
 fn prose_stays_and_an_invented_result_goes() {
-    let content = "One moment.\n<tool_call>{\"name\": \"ping\"}</tool_call>\n<tool_response>up</tool_response>\nIt is up.";
+    let content =
+        "One moment.\n<tool_call>{\"name\": \"ping\"}</tool_call>\n<tool_response>up</tool_response>\nIt is up.";
     let Rescue::Calls { text, format, .. } = tools().rescue(content, None, false) else {
         panic!("no call");
     };
@@ -142,9 +128,6 @@ fn a_tagged_value_may_hold_markup_and_whole_calls() {
         let content = format!(
             "<function=save_note>\n<parameter=body>\n{body}\n</parameter>\n<parameter=title>\n1.10\n</parameter>\n</function>"
         );
-        assert_eq!(
-            reply(&content),
-            Outcome::Calls(json!([["save_note", {"title": "1.10", "body": body}]]))
-        );
+        assert_eq!(reply(&content), Outcome::Calls(json!([["save_note", {"title": "1.10", "body": body}]])));
     }
 }

@@ -18,17 +18,8 @@ pub struct Detours {
 
 impl Detours {
     pub fn new(avoid: Vec<Call>) -> Detours {
-        let tries_left = if avoid.is_empty() {
-            0
-        } else {
-            avoid.len() + SPARE_TRIES
-        };
-        Detours {
-            avoid,
-            untried: Vec::new(),
-            cost: 0.0,
-            tries_left,
-        }
+        let tries_left = if avoid.is_empty() { 0 } else { avoid.len() + SPARE_TRIES };
+        Detours { avoid, untried: Vec::new(), cost: 0.0, tries_left }
     }
 
     pub fn are_possible(&self) -> bool {
@@ -48,10 +39,7 @@ impl Detours {
         for token in candidates {
             // A longer or shorter piece of the same text would most likely lead to the same call.
             let piece = bytes(token);
-            if taken
-                .iter()
-                .any(|other| other.starts_with(piece) || piece.starts_with(other))
-            {
+            if taken.iter().any(|other| other.starts_with(piece) || piece.starts_with(other)) {
                 continue;
             }
             let cost = self.cost + logits[chosen as usize] - logits[token as usize];
@@ -68,8 +56,7 @@ impl Detours {
         if !self.are_possible() || !calls.iter().any(|call| self.avoid.contains(call)) {
             return None;
         }
-        let best = (0..self.untried.len())
-            .min_by(|&a, &b| self.untried[a].1.total_cmp(&self.untried[b].1))?;
+        let best = (0..self.untried.len()).min_by(|&a, &b| self.untried[a].1.total_cmp(&self.untried[b].1))?;
         let (reply, cost) = self.untried.remove(best);
         self.cost = cost;
         self.tries_left -= 1;

@@ -35,23 +35,13 @@ impl Hub {
         // This fails only if the program has chosen a provider already, which is as good.
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = |policy| {
-            let builder =
-                Client::builder().user_agent(concat!("snaffle/", env!("CARGO_PKG_VERSION")));
-            builder
-                .connect_timeout(STALL / 4)
-                .read_timeout(STALL)
-                .redirect(policy)
-                .build()
-                .map_err(network)
+            let builder = Client::builder().user_agent(concat!("snaffle/", env!("CARGO_PKG_VERSION")));
+            builder.connect_timeout(STALL / 4).read_timeout(STALL).redirect(policy).build().map_err(network)
         };
         let endpoint = options.hub.clone().or_else(|| variable("HF_ENDPOINT"));
         Ok(Hub {
             repo: repo.to_owned(),
-            endpoint: endpoint
-                .as_deref()
-                .unwrap_or("https://huggingface.co")
-                .trim_end_matches('/')
-                .to_owned(),
+            endpoint: endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/').to_owned(),
             token: variable("HF_TOKEN"),
             following: client(Policy::limited(MAX_REDIRECTS))?,
             direct: client(Policy::none())?,
@@ -62,12 +52,7 @@ impl Hub {
         let commit = retry(|| self.metadata("main", CONFIG)).await?.commit;
         commit
             .filter(|commit| is_plain_name(commit))
-            .ok_or_else(|| {
-                Error::Download(format!(
-                    "{} names no commit for {}",
-                    self.endpoint, self.repo
-                ))
-            })
+            .ok_or_else(|| Error::Download(format!("{} names no commit for {}", self.endpoint, self.repo)))
     }
 
     /// Puts the file `name` into `folder`. It gets its name only after it has been checked.
@@ -78,18 +63,13 @@ impl Hub {
         }
         let expected = retry(|| self.metadata(commit, name)).await?;
         let partial = folder.join(format!("{name}.part"));
-        let bar = progress(
-            format!("downloading {}/{name}", self.repo),
-            expected.size.unwrap_or(0),
-        );
+        let bar = progress(format!("downloading {}/{name}", self.repo), expected.size.unwrap_or(0));
         retry(|| self.resume(commit, name, &partial, expected.size, &bar)).await?;
         let name = format!("{}/{name}", self.repo);
         crate::blocking(move || {
             if let Some(fault) = fault(&partial, &expected).map_err(Error::io(&partial))? {
                 std::fs::remove_file(&partial).map_err(Error::io(&partial))?;
-                return Err(Error::Download(format!(
-                    "{name} has the wrong {fault}, and was discarded"
-                )));
+                return Err(Error::Download(format!("{name} has the wrong {fault}, and was discarded")));
             }
             std::fs::rename(&partial, &path).map_err(Error::io(&path))
         })
@@ -99,13 +79,11 @@ impl Hub {
     async fn metadata(&self, revision: &str, name: &str) -> Result<Metadata, Error> {
         let mut url = self.url(revision, name)?;
         for _ in 0..MAX_REDIRECTS {
-            let response = self
-                .send(self.direct.request(Method::HEAD, url.clone()), name)
-                .await?;
+            let response = self.send(self.direct.request(Method::HEAD, url.clone()), name).await?;
             let header = |name: &str| response.headers().get(name)?.to_str().ok();
             let moved = header(LOCATION.as_str()).and_then(|location| url.join(location).ok());
-            if let Some(moved) = moved
-                .filter(|moved| moved.origin() == url.origin() && header("x-linked-size").is_none())
+            if let Some(moved) =
+                moved.filter(|moved| moved.origin() == url.origin() && header("x-linked-size").is_none())
             {
                 url = moved;
                 continue;
@@ -118,9 +96,7 @@ impl Hub {
                 .trim_matches('"');
             return Ok(Metadata {
                 commit: header("x-repo-commit").map(str::to_owned),
-                size: header("x-linked-size")
-                    .or(own_size)
-                    .and_then(|size| size.parse().ok()),
+                size: header("x-linked-size").or(own_size).and_then(|size| size.parse().ok()),
                 // Large files are tagged with their SHA-256, small ones with a shorter git hash.
                 sha256: (etag.len() == 64).then(|| etag.to_ascii_lowercase()),
             });
@@ -137,12 +113,7 @@ impl Hub {
         bar: &indicatif::ProgressBar,
     ) -> Result<(), Error> {
         let io = Error::io(partial);
-        let mut file = tokio::fs::OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(partial)
-            .await
-            .map_err(&io)?;
+        let mut file = tokio::fs::OpenOptions::new().create(true).append(true).open(partial).await.map_err(&io)?;
         let mut have = file.metadata().await.map_err(&io)?.len();
         if size.is_some_and(|size| have >= size) {
             return Ok(());
@@ -167,24 +138,14 @@ impl Hub {
             }
         }
         if size.is_some_and(|size| have < size) {
-            return Err(Error::Download(format!(
-                "{name} was cut off after {have} bytes"
-            )));
+            return Err(Error::Download(format!("{name} was cut off after {have} bytes")));
         }
         file.sync_all().await.map_err(&io)
     }
 
     fn url(&self, revision: &str, name: &str) -> Result<Url, Error> {
-        Url::parse(&format!(
-            "{}/{}/resolve/{revision}/{name}",
-            self.endpoint, self.repo
-        ))
-        .map_err(|error| {
-            Error::NotFound(format!(
-                "the hub address `{}` is not a URL: {error}",
-                self.endpoint
-            ))
-        })
+        Url::parse(&format!("{}/{}/resolve/{revision}/{name}", self.endpoint, self.repo))
+            .map_err(|error| Error::NotFound(format!("the hub address `{}` is not a URL: {error}", self.endpoint)))
     }
 
     async fn send(&self, mut request: RequestBuilder, name: &str) -> Result<Response, Error> {
@@ -198,12 +159,10 @@ impl Hub {
                 "{endpoint} refuses {repo}/{name}: the repository is gated, private or missing. \
                  Check its name, accept its terms on the hub, and set HF_TOKEN"
             ))),
-            404 if name == CONFIG => Err(Error::NotFound(format!(
-                "{endpoint} has no model {repo}, and no folder has that name"
-            ))),
-            404 => Err(Error::NotFound(format!(
-                "{repo} on {endpoint} has no {name}"
-            ))),
+            404 if name == CONFIG => {
+                Err(Error::NotFound(format!("{endpoint} has no model {repo}, and no folder has that name")))
+            }
+            404 => Err(Error::NotFound(format!("{repo} on {endpoint} has no {name}"))),
             _ => response.error_for_status().map_err(network),
         }
     }
@@ -218,17 +177,11 @@ fn fault(path: &Path, expected: &Metadata) -> std::io::Result<Option<&'static st
     Ok(if expected.size.is_some_and(|expected| expected != size) {
         Some("size")
     } else {
-        expected
-            .sha256
-            .as_ref()
-            .filter(|expected| **expected != sha256)
-            .map(|_| "checksum")
+        expected.sha256.as_ref().filter(|expected| **expected != sha256).map(|_| "checksum")
     })
 }
 
-async fn retry<T, F: Future<Output = Result<T, Error>>>(
-    attempt: impl Fn() -> F,
-) -> Result<T, Error> {
+async fn retry<T, F: Future<Output = Result<T, Error>>>(attempt: impl Fn() -> F) -> Result<T, Error> {
     for failures in 0..ATTEMPTS - 1 {
         match attempt().await {
             Err(Error::Download(_)) => tokio::time::sleep(FIRST_PAUSE * 2u32.pow(failures)).await,
@@ -240,13 +193,6 @@ async fn retry<T, F: Future<Output = Result<T, Error>>>(
 
 /// The reason (a certificate, a refusal, a time-out) is at the end of reqwest's chain of causes.
 fn network(error: reqwest::Error) -> Error {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
-        error.source()
-    });
-    Error::Download(
-        causes
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join(": "),
-    )
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    Error::Download(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
 }

@@ -37,9 +37,7 @@ pub async fn fetch(repo: &str, cache: &Path, options: &Options) -> Result<ModelF
         hub.download(&commit, &name, &folder).await?;
     }
     let draft = root.join("commit.part");
-    fs::write(&draft, &commit)
-        .and_then(|()| fs::rename(&draft, root.join(COMPLETE)))
-        .map_err(Error::io(&draft))?;
+    fs::write(&draft, &commit).and_then(|()| fs::rename(&draft, root.join(COMPLETE))).map_err(Error::io(&draft))?;
     Ok(at_commit(repo, &root, &commit))
 }
 
@@ -49,8 +47,5 @@ fn mirrored(repo: &str, root: &Path) -> Result<Option<ModelFiles>, Error> {
 }
 
 fn at_commit(repo: &str, root: &Path, commit: &str) -> ModelFiles {
-    ModelFiles {
-        folder: root.join(commit),
-        identity: format!("{repo}@{commit:.12}"),
-    }
+    ModelFiles { folder: root.join(commit), identity: format!("{repo}@{commit:.12}") }
 }

@@ -34,56 +34,31 @@ impl Plan {
     pub fn new(config: &Config, rows: &[Row]) -> Plan {
         let group = config.num_attention_heads / config.kv_heads();
         let heads_divide_well = config.kv_heads().is_multiple_of(threads::count());
-        let part_len = rows
-            .len()
-            .div_ceil(if heads_divide_well {
-                1
-            } else {
-                threads::count()
-            })
-            .max(1);
+        let part_len = rows.len().div_ceil(if heads_divide_well { 1 } else { threads::count() }).max(1);
         let parts = rows.chunks(part_len).enumerate().map(|(number, rows)| {
             let mut visits = BTreeMap::<_, Vec<_>>::new();
             for (index, row) in rows.iter().enumerate() {
                 for (depth, &page) in row.pages[..=row.position / PAGE].iter().enumerate() {
                     let visible = (row.position + 1 - depth * PAGE).min(PAGE);
-                    let readers =
-                        (index * group..(index + 1) * group).map(|query| Reader { query, visible });
+                    let readers = (index * group..(index + 1) * group).map(|query| Reader { query, visible });
                     visits.entry((depth, page)).or_default().extend(readers);
                 }
             }
-            Part {
-                rows: number * part_len..number * part_len + rows.len(),
-                visits,
-            }
+            Part { rows: number * part_len..number * part_len + rows.len(), visits }
         });
-        Plan {
-            parts: parts.collect(),
-        }
+        Plan { parts: parts.collect() }
     }
 
     /// Attends with the queries at the start of each row of `queries`.
-    pub fn attend(
-        &self,
-        config: &Config,
-        kv: &KvStore,
-        layer: usize,
-        queries: &Rows,
-        out: &mut Rows,
-    ) {
+    pub fn attend(&self, config: &Config, kv: &KvStore, layer: usize, queries: &Rows, out: &mut Rows) {
         let (size, scale) = (config.head_size(), config.attention_scale());
         let width = config.query_width() / config.kv_heads();
-        let tasks: Vec<_> = (0..config.kv_heads())
-            .flat_map(|head| self.parts.iter().map(move |part| (head, part)))
-            .collect();
+        let tasks: Vec<_> =
+            (0..config.kv_heads()).flat_map(|head| self.parts.iter().map(move |part| (head, part))).collect();
         let results = threads::map(&tasks, |&(head, part)| {
             let mut scaled = Vec::with_capacity(part.rows.len() * width);
             for row in part.rows.clone() {
-                scaled.extend(
-                    queries.row(row)[head * width..][..width]
-                        .iter()
-                        .map(|value| value * scale),
-                );
+                scaled.extend(queries.row(row)[head * width..][..width].iter().map(|value| value * scale));
             }
             let mut softmax = RunningSoftmax::new(scaled, size);
             let mut block = vec![0.0; 2 * PAGE * size];
@@ -113,13 +88,7 @@ struct RunningSoftmax {
 impl RunningSoftmax {
     fn new(queries: Vec<f32>, size: usize) -> Self {
         let count = queries.len() / size;
-        Self {
-            size,
-            peaks: vec![f32::MIN; count],
-            totals: vec![0.0; count],
-            sums: vec![0.0; queries.len()],
-            queries,
-        }
+        Self { size, peaks: vec![f32::MIN; count], totals: vec![0.0; count], sums: vec![0.0; queries.len()], queries }
     }
 
     fn add_page(&mut self, block: &[f32], readers: &[Reader]) {
@@ -137,12 +106,7 @@ impl RunningSoftmax {
     }
 
     /// Works on `R` queries and `W` columns at a time: as many sums as fit in vector registers.
-    fn add<const R: usize, const W: usize>(
-        &mut self,
-        keys: &[f32],
-        values: &[f32],
-        readers: [Reader; R],
-    ) {
+    fn add<const R: usize, const W: usize>(&mut self, keys: &[f32], values: &[f32], readers: [Reader; R]) {
         let size = self.size;
         let queries = readers.map(|reader| &self.queries[reader.query * size..][..size]);
         let mut weights = [[0.0; PAGE]; R];
@@ -152,11 +116,9 @@ impl RunningSoftmax {
                 row[column..column + W].copy_from_slice(scores);
             }
         }
-        let fades: [f32; R] =
-            std::array::from_fn(|row| self.weigh(readers[row], &mut weights[row]));
+        let fades: [f32; R] = std::array::from_fn(|row| self.weigh(readers[row], &mut weights[row]));
         for column in (0..size).step_by(W) {
-            let mixed =
-                product::<R, W>(weights.each_ref().map(|row| &row[..]), values, size, column);
+            let mixed = product::<R, W>(weights.each_ref().map(|row| &row[..]), values, size, column);
             for row in 0..R {
                 let sums = &mut self.sums[readers[row].query * size + column..][..W];
                 for (sum, &new) in sums.iter_mut().zip(&mixed[row]) {
@@ -175,18 +137,10 @@ impl RunningSoftmax {
             scores[visible..].fill(f32::MIN);
         }
         let (before, here) = (self.peaks[query], math::max(scores));
-        let (peak, fade) = if here > before {
-            (here, math::exp((before - here).max(FLOOR)))
-        } else {
-            (before, 1.0)
-        };
+        let (peak, fade) = if here > before { (here, math::exp((before - here).max(FLOOR))) } else { (before, 1.0) };
         for score in scores.iter_mut() {
             let relative = *score - peak;
-            *score = if relative > FLOOR {
-                math::exp(relative)
-            } else {
-                0.0
-            };
+            *score = if relative > FLOOR { math::exp(relative) } else { 0.0 };
         }
         self.peaks[query] = peak;
         self.totals[query] = fma(self.totals[query], fade, math::sum(scores));

@@ -60,21 +60,14 @@ impl KvStore {
         self.grow_to(page);
         // An infinity left in a page would spoil later sequences even where it is masked.
         for value in keys_values.iter_mut() {
-            *value = if value.is_nan() {
-                0.0
-            } else {
-                value.clamp(-65_000.0, 65_000.0)
-            };
+            *value = if value.is_nan() { 0.0 } else { value.clamp(-65_000.0, 65_000.0) };
         }
         let mut halves = vec![f16::ZERO; keys_values.len()];
         halves.convert_from_f32_slice(keys_values);
         let (size, block_len) = (self.head_size, self.block_len());
         let (keys, values) = halves.split_at(self.heads * size);
         let blocks = self.pages[page][layer * self.heads * block_len..].chunks_exact_mut(block_len);
-        for ((block, key), value) in blocks
-            .zip(keys.chunks_exact(size))
-            .zip(values.chunks_exact(size))
-        {
+        for ((block, key), value) in blocks.zip(keys.chunks_exact(size)).zip(values.chunks_exact(size)) {
             let (all_keys, all_values) = block.split_at_mut(PAGE * size);
             for (row, &number) in all_keys.as_chunks_mut::<PAGE>().0.iter_mut().zip(key) {
                 row[slot] = number;

@@ -25,17 +25,8 @@ impl Matrix {
             multiplied: AtomicBool::new(false),
         });
         let padded = slot.padded_shape();
-        let tensor = QTensor::new(
-            QStorage::Cpu(Box::new(SharedBlocks(blocks.clone()))),
-            padded,
-        )?;
-        Ok(Matrix {
-            tensor,
-            blocks,
-            rows: slot.rows(),
-            columns: slot.columns,
-            padded,
-        })
+        let tensor = QTensor::new(QStorage::Cpu(Box::new(SharedBlocks(blocks.clone()))), padded)?;
+        Ok(Matrix { tensor, blocks, rows: slot.rows(), columns: slot.columns, padded })
     }
 
     /// On x86, candle copies a matrix into tiles at its first product and never reads the original
@@ -49,32 +40,20 @@ impl Matrix {
                 self.times(self.input(32))?;
             }
             if !self.blocks.multiplied.load(Ordering::Relaxed) {
-                *self
-                    .blocks
-                    .data
-                    .write()
-                    .expect("readers cannot poison the lock") = self.tensor.dtype().cpu_zeros(0);
+                *self.blocks.data.write().expect("readers cannot poison the lock") = self.tensor.dtype().cpu_zeros(0);
             }
         }
         Ok(self)
     }
 
     pub fn resident_bytes(&self) -> usize {
-        let tile_bits = if self.tensor.dtype() == GgmlDType::Q4K {
-            6
-        } else {
-            10
-        };
+        let tile_bits = if self.tensor.dtype() == GgmlDType::Q4K { 6 } else { 10 };
         self.tensor.storage_size_in_bytes() + self.padded.0 * self.padded.1 * tile_bits / 8
     }
 
     /// Zeroed rows of the shape that `times` takes.
     pub fn input(&self, count: usize) -> Rows {
-        Rows {
-            numbers: vec![0.0; count * self.padded.1],
-            width: self.columns,
-            stride: self.padded.1,
-        }
+        Rows { numbers: vec![0.0; count * self.padded.1], width: self.columns, stride: self.padded.1 }
     }
 
     pub fn times(&self, mut input: Rows) -> Result<Rows, Error> {
@@ -82,36 +61,21 @@ impl Matrix {
         let mut numbers = Vec::new();
         if count > 0 {
             // A lone Q6K row takes another kernel, which rounds differently and reads the original.
-            let computed = if self.tensor.dtype() == GgmlDType::Q6K {
-                count.max(2)
-            } else {
-                count
-            };
+            let computed = if self.tensor.dtype() == GgmlDType::Q6K { count.max(2) } else { count };
             input.numbers.resize(computed * input.stride, 0.0);
             let layout = Layout::contiguous((computed, input.stride));
-            let (CpuStorage::F32(product), _) = self
-                .tensor
-                .cpu_fwd(&CpuStorage::F32(input.numbers), &layout)?
-            else {
+            let (CpuStorage::F32(product), _) = self.tensor.cpu_fwd(&CpuStorage::F32(input.numbers), &layout)? else {
                 return Err(Error::Inference("a product changed its number type".into()));
             };
             numbers = product;
             numbers.truncate(count * self.padded.0);
         }
-        Ok(Rows {
-            numbers,
-            width: self.rows,
-            stride: self.padded.0,
-        })
+        Ok(Rows { numbers, width: self.rows, stride: self.padded.0 })
     }
 
     pub fn lookup(&self, rows: Vec<u32>) -> Result<Rows, Error> {
         let found = self.tensor.embedding(&Tensor::new(rows, &Device::Cpu)?)?;
-        Ok(Rows {
-            numbers: found.flatten_all()?.to_vec1()?,
-            width: self.columns,
-            stride: self.padded.1,
-        })
+        Ok(Rows { numbers: found.flatten_all()?.to_vec1()?, width: self.columns, stride: self.padded.1 })
     }
 }
 
@@ -132,12 +96,7 @@ impl SharedBlocks {
 }
 
 impl QuantizedType for SharedBlocks {
-    fn matmul_t(
-        &self,
-        mkn: (usize, usize, usize),
-        lhs: &[f32],
-        dst: &mut [f32],
-    ) -> candle_core::Result<()> {
+    fn matmul_t(&self, mkn: (usize, usize, usize), lhs: &[f32], dst: &mut [f32]) -> candle_core::Result<()> {
         self.0.multiplied.store(true, Ordering::Relaxed);
         self.data().matmul_t(mkn, lhs, dst)
     }
@@ -153,12 +112,7 @@ impl QuantizedType for SharedBlocks {
     fn dtype(&self) -> GgmlDType {
         self.data().dtype()
     }
-    fn embedding(
-        &self,
-        ids: &[u32],
-        rows: usize,
-        hidden: usize,
-    ) -> candle_core::Result<CpuStorage> {
+    fn embedding(&self, ids: &[u32], rows: usize, hidden: usize) -> candle_core::Result<CpuStorage> {
         self.data().embedding(ids, rows, hidden)
     }
     fn dequantize(&self, count: usize) -> candle_core::Result<CpuStorage> {

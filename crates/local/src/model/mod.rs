@@ -57,57 +57,38 @@ impl Model {
         let matrix = |slot: &Slot| Matrix::load(quantized, slot)?.for_products_only();
         let vector = |slot: &Slot| -> Result<Vec<f32>, Error> {
             let bytes = safetensors::read_at(quantized, slot.offset, slot.bytes())?;
-            Ok(bytes
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&number| f32::from_ne_bytes(number))
-                .collect())
+            Ok(bytes.as_chunks().0.iter().map(|&number| f32::from_ne_bytes(number)).collect())
         };
-        let layers = threads::try_map(
-            &layout.layers,
-            |[attention_norm, qkv, output, mlp_norm, gate_up, down]| {
-                Ok(Layer {
-                    attention_norm: vector(attention_norm)?,
-                    qkv: matrix(qkv)?,
-                    output: matrix(output)?,
-                    mlp_norm: vector(mlp_norm)?,
-                    gate_up: matrix(gate_up)?,
-                    down: matrix(down)?,
-                })
-            },
-        )?;
+        let layers = threads::try_map(&layout.layers, |[attention_norm, qkv, output, mlp_norm, gate_up, down]| {
+            Ok(Layer {
+                attention_norm: vector(attention_norm)?,
+                qkv: matrix(qkv)?,
+                output: matrix(output)?,
+                mlp_norm: vector(mlp_norm)?,
+                gate_up: matrix(gate_up)?,
+                down: matrix(down)?,
+            })
+        })?;
         let pairs = config.head_size() / 2;
         Ok(Model {
             embedding: Matrix::load(quantized, &layout.embedding)?,
             head: layout.head.as_ref().map(matrix).transpose()?,
             final_norm: vector(&layout.final_norm)?,
             layers,
-            frequencies: (0..pairs)
-                .map(|pair| config.rope_theta.powf(-(pair as f64) / pairs as f64))
-                .collect(),
+            frequencies: (0..pairs).map(|pair| config.rope_theta.powf(-(pair as f64) / pairs as f64)).collect(),
             config,
         })
     }
 
     pub fn resident_bytes(&self) -> usize {
-        let layers = self
-            .layers
-            .iter()
-            .flat_map(|layer| [&layer.qkv, &layer.output, &layer.gate_up, &layer.down]);
-        layers
-            .chain([&self.embedding])
-            .chain(&self.head)
-            .map(Matrix::resident_bytes)
-            .sum()
+        let layers = self.layers.iter().flat_map(|layer| [&layer.qkv, &layer.output, &layer.gate_up, &layer.down]);
+        layers.chain([&self.embedding]).chain(&self.head).map(Matrix::resident_bytes).sum()
     }
 
     /// Stores every row's keys and values, and returns the logits of the rows that want them.
     pub fn forward(&self, rows: &[Row], kv: &mut KvStore) -> Result<Rows, Error> {
         let config = &self.config;
-        let mut hidden = self
-            .embedding
-            .lookup(rows.iter().map(|row| row.token).collect())?;
+        let mut hidden = self.embedding.lookup(rows.iter().map(|row| row.token).collect())?;
         hidden.scale(config.embedding_multiplier);
         let angles: Vec<_> = rows.iter().map(|row| self.angles(row.position)).collect();
         let mut plan = Plan::new(config, rows);
@@ -117,9 +98,7 @@ impl Model {
             for ((row, numbers), angles) in rows.iter().zip(qkv.iter_mut()).zip(&angles) {
                 if config.has_rope(index) {
                     let queries_and_keys = &mut numbers[..config.query_width() + config.kv_width()];
-                    queries_and_keys
-                        .chunks_exact_mut(config.head_size())
-                        .for_each(|head| math::rotate(head, angles));
+                    queries_and_keys.chunks_exact_mut(config.head_size()).for_each(|head| math::rotate(head, angles));
                 }
                 kv.write(
                     row.pages[row.position / PAGE],
@@ -130,11 +109,7 @@ impl Model {
             }
             if index + 1 == self.layers.len() {
                 // From here on, a row matters only for its own logits.
-                let wanted: Vec<_> = rows
-                    .iter()
-                    .copied()
-                    .filter(|row| row.wants_logits)
-                    .collect();
+                let wanted: Vec<_> = rows.iter().copied().filter(|row| row.wants_logits).collect();
                 plan = Plan::new(config, &wanted);
                 hidden.retain(|row| rows[row].wants_logits);
                 qkv.retain(|row| rows[row].wants_logits);
@@ -153,11 +128,8 @@ impl Model {
             hidden.add(&layer.down.times(gated)?, config.residual_multiplier);
         }
 
-        let mut logits = self.normed_product(
-            &hidden,
-            &self.final_norm,
-            self.head.as_ref().unwrap_or(&self.embedding),
-        )?;
+        let mut logits =
+            self.normed_product(&hidden, &self.final_norm, self.head.as_ref().unwrap_or(&self.embedding))?;
         logits.scale(config.logits_scaling.recip());
         Ok(logits)
     }
@@ -171,10 +143,7 @@ impl Model {
     }
 
     fn angles(&self, position: usize) -> Vec<(f32, f32)> {
-        let angles = self
-            .frequencies
-            .iter()
-            .map(|frequency| (frequency * position as f64).sin_cos());
+        let angles = self.frequencies.iter().map(|frequency| (frequency * position as f64).sin_cos());
         angles.map(|(sin, cos)| (sin as f32, cos as f32)).collect()
     }
 }

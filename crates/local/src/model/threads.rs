@@ -17,10 +17,7 @@ pub fn map<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) 
             results[index].get_or_init(|| work(&items[index]));
         }
     });
-    results
-        .into_iter()
-        .filter_map(OnceLock::into_inner)
-        .collect()
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 
 /// Maps long tasks on threads of their own, and stops at the first error.
@@ -43,8 +40,5 @@ pub fn try_map<T: Sync, R: Send + Sync>(
             });
         }
     });
-    results
-        .into_iter()
-        .filter_map(OnceLock::into_inner)
-        .collect()
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }

@@ -1,6 +1,7 @@
 //! The built-in environments.
 
 mod dbbench;
+mod shop;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,13 +18,10 @@ pub struct EnvironmentOptions {
     pub seed: u64,
 }
 
-pub fn load_environment(
-    name: &str,
-    options: &EnvironmentOptions,
-) -> Result<Arc<dyn Environment>, Fault> {
+pub fn load_environment(name: &str, options: &EnvironmentOptions) -> Result<Arc<dyn Environment>, Fault> {
     match name {
+        "shop" => Ok(Arc::new(shop::Shop::new(options.seed))),
         "dbbench" => Ok(Arc::new(dbbench::DbBench::load(options.data.as_deref())?)),
-        _ => Err(Fault::new(format!("`{name}` is not an environment"))
-            .with_hint("choose shop or dbbench")),
+        _ => Err(Fault::new(format!("`{name}` is not an environment")).with_hint("choose shop or dbbench")),
     }
 }

@@ -31,13 +31,10 @@ pub(super) fn next_wait(retries: u32, asked: Option<Duration>) -> Option<Duratio
 /// The wait that a server asks for, in milliseconds, in seconds or as a date.
 pub(super) fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
-    let number = |name, per_second: f64| {
-        Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok()
-    };
-    number("retry-after-ms", 1000.0)
-        .or_else(|| number("retry-after", 1.0))
-        .or_else(|| {
-            let date = httpdate::parse_http_date(header("retry-after")?).ok()?;
-            Some(date.duration_since(SystemTime::now()).unwrap_or_default())
-        })
+    let number =
+        |name, per_second: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok();
+    number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(|| {
+        let date = httpdate::parse_http_date(header("retry-after")?).ok()?;
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    })
 }

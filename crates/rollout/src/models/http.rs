@@ -19,8 +19,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_QUOTED_CHARS: usize = 400;
-const URL_HINT: &str =
-    "check that the server is running, and that the base URL is right; it usually ends in /v1";
+const URL_HINT: &str = "check that the server is running, and that the base URL is right; it usually ends in /v1";
 
 pub(super) struct Http {
     name: String,
@@ -38,19 +37,13 @@ pub(super) struct Http {
 
 /// Why one attempt gave no reply.
 enum Setback {
-    Transient {
-        fault: Fault,
-        asked_wait: Option<Duration>,
-    },
+    Transient { fault: Fault, asked_wait: Option<Duration> },
     Final(ModelError),
 }
 
 impl Setback {
     fn transient(fault: Fault) -> Self {
-        Self::Transient {
-            fault,
-            asked_wait: None,
-        }
+        Self::Transient { fault, asked_wait: None }
     }
 
     fn fatal(fault: Fault, hint: &str) -> Self {
@@ -64,23 +57,13 @@ impl Http {
             Fault::new(format!("the model's base URL is not valid: {error}"))
                 .with_hint("a base URL looks like http://localhost:11434/v1")
         })?;
-        let base_path = endpoint
-            .path()
-            .trim_end_matches('/')
-            .trim_end_matches("/chat/completions")
-            .to_owned();
+        let base_path = endpoint.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
         endpoint.set_path(&format!("{base_path}/chat/completions"));
 
-        let variable = |name: &str| {
-            Some(std::env::var(name).ok()?.trim().to_owned()).filter(|key| !key.is_empty())
-        };
+        let variable = |name: &str| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|key| !key.is_empty());
         let key = KEY_VARIABLES.into_iter().find_map(variable);
         let in_url = endpoint.query_pairs().map(|(_, value)| value.into_owned());
-        let secrets = key
-            .iter()
-            .cloned()
-            .chain(endpoint.password().map(str::to_owned))
-            .chain(in_url);
+        let secrets = key.iter().cloned().chain(endpoint.password().map(str::to_owned)).chain(in_url);
         Ok(Self {
             name: name.to_owned(),
             client: client(key.as_deref())?,
@@ -95,10 +78,7 @@ impl Http {
 
     fn body(&self, request: &Request<'_>) -> Map<String, Value> {
         let mut body = request.chat_body(&self.name, true);
-        if let (Some(choice), Some([only])) = (
-            body.get_mut("tool_choice"),
-            request.steering.allowed.as_deref(),
-        ) {
+        if let (Some(choice), Some([only])) = (body.get_mut("tool_choice"), request.steering.allowed.as_deref()) {
             *choice = json!({"type": "function", "function": {"name": only.name}});
         }
         if self.renames_cap.load(Relaxed)
@@ -111,12 +91,7 @@ impl Http {
 
     async fn attempt(&self, request: &Request<'_>) -> Result<Reply, Setback> {
         let body = self.body(request);
-        let sent = self
-            .client
-            .post(self.endpoint.clone())
-            .json(&body)
-            .send()
-            .await;
+        let sent = self.client.post(self.endpoint.clone()).json(&body).send().await;
         let response = sent.map_err(|error| self.transport_setback(error))?;
         let (status, asked_wait) = (response.status(), backoff::asked_wait(response.headers()));
         let text = self.read_body(response).await?;
@@ -133,21 +108,15 @@ impl Http {
             }
             return Err(self.refusal_setback(status, asked_wait, &text));
         }
-        let reply =
-            chat::decode_response(&parsed, Some(request.sampling.max_tokens)).map_err(|_| {
-                self.wrong_url_or_outage(self.fault("did not answer with a chat completion", &text))
-            })?;
+        let reply = chat::decode_response(&parsed, Some(request.sampling.max_tokens))
+            .map_err(|_| self.wrong_url_or_outage(self.fault("did not answer with a chat completion", &text)))?;
         self.has_answered.store(true, Relaxed);
         Ok(reply)
     }
 
     async fn read_body(&self, mut response: Response) -> Result<String, Setback> {
         let mut bytes = Vec::new();
-        while let Some(chunk) = response
-            .chunk()
-            .await
-            .map_err(|error| self.transport_setback(error))?
-        {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.transport_setback(error))? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > MAX_BODY_BYTES {
                 let fault = self.fault("sent too much", &format!("over {MAX_BODY_BYTES} bytes"));
@@ -159,18 +128,13 @@ impl Http {
 
     fn transport_setback(&self, error: reqwest::Error) -> Setback {
         let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
-            error.source()
-        });
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         if error.is_connect() || error.is_redirect() {
             self.wrong_url_or_outage(self.fault("cannot be reached", &cause))
         } else if error.is_timeout() {
             // Waiting as long again, several times over, would look like a hang.
-            let fault = self.fault(
-                "did not answer in time",
-                &format!("{TIMEOUT_VARIABLE} sets the limit"),
-            );
+            let fault = self.fault("did not answer in time", &format!("{TIMEOUT_VARIABLE} sets the limit"));
             Setback::Final(ModelError::Failed(fault))
         } else {
             Setback::transient(self.fault("broke off", &cause))
@@ -178,38 +142,21 @@ impl Http {
     }
 
     fn wrong_url_or_outage(&self, fault: Fault) -> Setback {
-        if self.has_answered.load(Relaxed) {
-            Setback::transient(fault)
-        } else {
-            Setback::fatal(fault, URL_HINT)
-        }
+        if self.has_answered.load(Relaxed) { Setback::transient(fault) } else { Setback::fatal(fault, URL_HINT) }
     }
 
-    fn refusal_setback(
-        &self,
-        status: StatusCode,
-        asked_wait: Option<Duration>,
-        body: &str,
-    ) -> Setback {
+    fn refusal_setback(&self, status: StatusCode, asked_wait: Option<Duration>, body: &str) -> Setback {
         let error = chat::decode_error(body);
         let fault = self.fault(&format!("answered {status}"), &error.message);
         match (error.kind, status.as_u16()) {
             (ErrorKind::ContextFull, _) => Setback::Final(ModelError::ContextFull),
-            (_, 401 | 403) => Setback::fatal(
-                fault,
-                "put the server's key in SNAFFLE_API_KEY or OPENAI_API_KEY",
-            ),
-            (ErrorKind::UnknownModel, _) => Setback::fatal(
-                fault,
-                &format!(
-                    "check that `{}` is listed at {}/models",
-                    self.name, self.shown_url
-                ),
-            ),
-            (ErrorKind::OutOfQuota, _) | (_, 402) => Setback::fatal(
-                fault,
-                "once the account has credit, the same command resumes",
-            ),
+            (_, 401 | 403) => Setback::fatal(fault, "put the server's key in SNAFFLE_API_KEY or OPENAI_API_KEY"),
+            (ErrorKind::UnknownModel, _) => {
+                Setback::fatal(fault, &format!("check that `{}` is listed at {}/models", self.name, self.shown_url))
+            }
+            (ErrorKind::OutOfQuota, _) | (_, 402) => {
+                Setback::fatal(fault, "once the account has credit, the same command resumes")
+            }
             (_, 300..=399 | 404 | 405 | 501) => Setback::fatal(fault, URL_HINT),
             _ if backoff::is_transient(status) => Setback::Transient { fault, asked_wait },
             _ => Setback::Final(ModelError::Failed(fault)),
@@ -218,22 +165,11 @@ impl Http {
 
     /// Quotes the server on one short line, without secrets or control characters.
     fn fault(&self, what: &str, detail: &str) -> Fault {
-        let detail = self
-            .secrets
-            .iter()
-            .fold(detail.to_owned(), |detail, secret| {
-                detail.replace(secret, "[hidden]")
-            });
-        let detail: String = detail
-            .chars()
-            .take(MAX_QUOTED_CHARS)
-            .map(|c| if c.is_control() { ' ' } else { c })
-            .collect();
+        let detail = self.secrets.iter().fold(detail.to_owned(), |detail, secret| detail.replace(secret, "[hidden]"));
+        let detail: String =
+            detail.chars().take(MAX_QUOTED_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
         let separator = if detail.is_empty() { "" } else { ": " };
-        Fault::new(format!(
-            "the server at {} {what}{separator}{detail}",
-            self.shown_url
-        ))
+        Fault::new(format!("the server at {} {what}{separator}{detail}", self.shown_url))
     }
 }
 
@@ -265,8 +201,9 @@ fn timeout() -> Result<Duration, Fault> {
     };
     match text.trim().parse::<u32>() {
         Ok(seconds @ 1..) => Ok(Duration::from_secs(seconds.into())),
-        _ => Err(Fault::new(format!("{TIMEOUT_VARIABLE} is `{text}`"))
-            .with_hint("set it to a whole number of seconds")),
+        _ => {
+            Err(Fault::new(format!("{TIMEOUT_VARIABLE} is `{text}`")).with_hint("set it to a whole number of seconds"))
+        }
     }
 }
 
@@ -286,12 +223,10 @@ impl Model for Http {
             match self.attempt(request).await {
                 Ok(reply) => return Ok(reply),
                 Err(Setback::Final(error)) => return Err(error),
-                Err(Setback::Transient { fault, asked_wait }) => {
-                    match backoff::next_wait(retries, asked_wait) {
-                        Some(wait) => tokio::time::sleep(wait).await,
-                        None => return Err(ModelError::Failed(fault)),
-                    }
-                }
+                Err(Setback::Transient { fault, asked_wait }) => match backoff::next_wait(retries, asked_wait) {
+                    Some(wait) => tokio::time::sleep(wait).await,
+                    None => return Err(ModelError::Failed(fault)),
+                },
             }
             retries += 1;
         }

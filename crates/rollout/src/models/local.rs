@@ -23,10 +23,7 @@ impl Local {
             };
             Fault::new(format!("cannot load the model `{repo_or_folder}`: {error}")).with_hint(hint)
         })?;
-        Ok(Self {
-            name: repo_or_folder.to_owned(),
-            engine,
-        })
+        Ok(Self { name: repo_or_folder.to_owned(), engine })
     }
 }
 
@@ -63,10 +60,6 @@ impl Model for Local {
 }
 
 fn encode_avoided(call: &Call) -> Value {
-    let arguments = call
-        .arguments
-        .value()
-        .cloned()
-        .unwrap_or_else(|| call.arguments_text().into());
+    let arguments = call.arguments.value().cloned().unwrap_or_else(|| call.arguments_text().into());
     json!({"name": call.name, "arguments": arguments})
 }

@@ -44,11 +44,7 @@ pub struct Sampling {
 
 impl Default for Sampling {
     fn default() -> Self {
-        Self {
-            temperature: 0.0,
-            max_tokens: 256,
-            trial: 0,
-        }
+        Self { temperature: 0.0, max_tokens: 256, trial: 0 }
     }
 }
 
@@ -76,19 +72,11 @@ pub async fn load_model(spec: &str) -> Result<Arc<dyn Model>, Fault> {
         return Ok(Arc::new(local::Local::load(repo_or_folder).await?));
     }
     // Both the name and the URL may hold an `@` of their own.
-    match ["@http://", "@https://"]
-        .iter()
-        .filter_map(|marker| spec.find(marker))
-        .min()
-    {
+    match ["@http://", "@https://"].iter().filter_map(|marker| spec.find(marker)).min() {
         Some(at) if at > 0 => Ok(Arc::new(http::Http::new(&spec[..at], &spec[at + 1..])?)),
         _ => {
             // Whatever looks like an address may hold a password, so it is not repeated.
-            let shown = if spec.contains(['@', '?']) {
-                "that".to_owned()
-            } else {
-                format!("`{spec}`")
-            };
+            let shown = if spec.contains(['@', '?']) { "that".to_owned() } else { format!("`{spec}`") };
             Err(Fault::new(format!("{shown} does not name a model"))
                 .with_hint("write local:REPO_OR_FOLDER, or NAME@BASE_URL as in qwen3:4b@http://localhost:11434/v1"))
         }
@@ -101,17 +89,9 @@ const RETRY_TEMPERATURE: f64 = 0.7;
 impl Request<'_> {
     /// The Chat Completions body that every back end starts from.
     fn chat_body(&self, model: &str, sample_retry: bool) -> Map<String, Value> {
-        let Sampling {
-            temperature,
-            max_tokens,
-            trial,
-        } = self.sampling;
+        let Sampling { temperature, max_tokens, trial } = self.sampling;
         let retry = self.steering.retry;
-        let temperature = if retry > 0 && sample_retry {
-            temperature.max(RETRY_TEMPERATURE)
-        } else {
-            temperature
-        };
+        let temperature = if retry > 0 && sample_retry { temperature.max(RETRY_TEMPERATURE) } else { temperature };
         // Distinct for each trial and retry in practice, and within what a signed 32-bit seed holds.
         let seed = trial.wrapping_add(retry.wrapping_mul(1_000_003)) & 0x7fff_ffff;
 

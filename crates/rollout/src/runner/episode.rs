@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use snaffle_core::{
-    Call, Harness, Input, Message, Reply, Session, Setup, Steering, Step, StopReason, Transcript,
-    View,
+    Call, Harness, Input, Message, Reply, Session, Setup, Steering, Step, StopReason, Transcript, View,
 };
 
 use crate::{Ending, Environment, Fault, ModelError, Outcome, Score, Task, World};
@@ -16,11 +15,7 @@ const NOT_RUN: &str = "Not run: the episode had ended.";
 #[async_trait]
 pub(super) trait Player: Send {
     /// `None` when it has no more to say.
-    async fn reply(
-        &mut self,
-        view: &View,
-        steering: &Steering,
-    ) -> Result<Option<Reply>, ModelError>;
+    async fn reply(&mut self, view: &View, steering: &Steering) -> Result<Option<Reply>, ModelError>;
 
     /// Called after every step. A fault here ends the whole run.
     async fn record(&mut self, _transcript: &Transcript) -> Result<(), Fault> {
@@ -57,26 +52,13 @@ pub(super) async fn play(
         Err(Halt::Episode(fault)) => Err(fault),
         Err(Halt::Run(fault)) => return Err(fault),
     };
-    let (score, ending) =
-        scored.unwrap_or_else(|fault| (Score::default(), Ending::Error(fault.to_string())));
-    Ok(Outcome::new(
-        task.clone(),
-        score,
-        ending,
-        session.transcript().clone(),
-        session.steps(),
-    ))
+    let (score, ending) = scored.unwrap_or_else(|fault| (Score::default(), Ending::Error(fault.to_string())));
+    Ok(Outcome::new(task.clone(), score, ending, session.transcript().clone(), session.steps()))
 }
 
 /// The outcome of an episode that left nothing but a fault.
 pub(super) fn unplayed(task: &Task, fault: &Fault) -> Outcome {
-    Outcome::new(
-        task.clone(),
-        Score::default(),
-        Ending::Error(fault.to_string()),
-        Transcript::default(),
-        0,
-    )
+    Outcome::new(task.clone(), Score::default(), Ending::Error(fault.to_string()), Transcript::default(), 0)
 }
 
 async fn converse(
@@ -88,13 +70,8 @@ async fn converse(
     let mut input = Input::Messages(vec![Message::user(request)]);
     let mut world_is_done = false;
     loop {
-        let step = session
-            .advance(input)
-            .map_err(|error| Halt::Episode(Fault::new(error)))?;
-        player
-            .record(session.transcript())
-            .await
-            .map_err(Halt::Run)?;
+        let step = session.advance(input).map_err(|error| Halt::Episode(Fault::new(error)))?;
+        player.record(session.transcript()).await.map_err(Halt::Run)?;
         input = match step {
             _ if world_is_done => return Ok(Ending::Finished),
             Step::Ask(steering) => match player.reply(session.view(), &steering).await {

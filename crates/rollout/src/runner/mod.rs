@@ -74,9 +74,7 @@ impl Runner {
             "grants": self.grants,
             "sampling": self.sampling,
         });
-        let run = Arc::new(
-            Run::begin(self.clone(), label, settings, env.clone(), harness.clone()).await?,
-        );
+        let run = Arc::new(Run::begin(self.clone(), label, settings, env.clone(), harness.clone()).await?);
 
         let (mut outcomes, mut waiting) = (Vec::new(), Vec::new());
         for (index, task) in tasks.iter().enumerate() {
@@ -86,20 +84,13 @@ impl Runner {
             }
         }
 
-        let mut progress = Progress::new(
-            self.progress,
-            label,
-            tasks.len(),
-            outcomes.iter().map(|(_, outcome)| outcome),
-        );
+        let mut progress =
+            Progress::new(self.progress, label, tasks.len(), outcomes.iter().map(|(_, outcome)| outcome));
         let mut waiting = waiting.into_iter();
         // Dropping the set, on a fatal fault or when the caller gives up, cancels what is in flight.
         let mut playing = JoinSet::new();
         loop {
-            for (index, task) in waiting
-                .by_ref()
-                .take(self.concurrency.max(1) - playing.len())
-            {
+            for (index, task) in waiting.by_ref().take(self.concurrency.max(1) - playing.len()) {
                 let run = run.clone();
                 playing.spawn(async move { (index, run.play(task).await) });
             }
@@ -122,7 +113,5 @@ async fn with_store<T: Send + 'static>(
     work: impl FnOnce(&Store) -> Result<T, snaffle_store::Error> + Send + 'static,
 ) -> Result<T, Fault> {
     let store = store.clone();
-    Ok(tokio::task::spawn_blocking(move || work(&store))
-        .await
-        .map_err(Fault::new)??)
+    Ok(tokio::task::spawn_blocking(move || work(&store)).await.map_err(Fault::new)??)
 }

@@ -25,12 +25,7 @@ enum Output {
 }
 
 impl Progress {
-    pub(super) fn new<'a>(
-        shown: bool,
-        label: &str,
-        total: usize,
-        reused: impl Iterator<Item = &'a Outcome>,
-    ) -> Self {
+    pub(super) fn new<'a>(shown: bool, label: &str, total: usize, reused: impl Iterator<Item = &'a Outcome>) -> Self {
         let mut tally = Tally::default();
         reused.for_each(|outcome| tally.add(outcome));
         let started = Instant::now();
@@ -41,14 +36,7 @@ impl Progress {
         } else {
             Output::Lines { last: started }
         };
-        Self {
-            output,
-            label: label.to_owned(),
-            total,
-            reused: tally.episodes,
-            tally,
-            started,
-        }
+        Self { output, label: label.to_owned(), total, reused: tally.episodes, tally, started }
     }
 
     pub(super) fn add(&mut self, outcome: &Outcome) {
@@ -62,35 +50,21 @@ impl Progress {
             Output::Lines { last } if last.elapsed() >= LINE_INTERVAL => {
                 *last = Instant::now();
                 // A closed log is no reason to stop a run.
-                let _ = writeln!(
-                    std::io::stderr(),
-                    "{}: {}/{} {status}",
-                    self.label,
-                    self.tally.episodes,
-                    self.total
-                );
+                let _ = writeln!(std::io::stderr(), "{}: {}/{} {status}", self.label, self.tally.episodes, self.total);
             }
             Output::Lines { .. } | Output::Silent => {}
         }
     }
 
     fn status(&self) -> String {
-        let Tally {
-            episodes,
-            successes,
-            errors,
-            ..
-        } = self.tally;
+        let Tally { episodes, successes, errors, .. } = self.tally;
         let mut status = format!("{successes} solved");
         if errors > 0 {
             status += &format!(", {errors} errors");
         }
         if episodes < self.total {
             // Reused episodes took no time, so they say nothing about the pace.
-            let left = self
-                .started
-                .elapsed()
-                .mul_f64((self.total - episodes) as f64 / (episodes - self.reused) as f64);
+            let left = self.started.elapsed().mul_f64((self.total - episodes) as f64 / (episodes - self.reused) as f64);
             status += &format!(", about {} left", HumanDuration(left));
         }
         status
@@ -98,9 +72,8 @@ impl Progress {
 }
 
 fn bar(label: &str, total: usize, done: usize) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{prefix} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar());
+    let style = ProgressStyle::with_template("{prefix} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(total as u64)
         .with_style(style.progress_chars("=> "))
         .with_prefix(label.to_owned())

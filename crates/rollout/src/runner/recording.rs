@@ -41,20 +41,13 @@ impl Run {
         env: Arc<dyn Environment>,
         harness: Arc<Harness>,
     ) -> Result<Self, Fault> {
-        let (label, saved_settings, saved_harness) =
-            (label.to_owned(), settings.clone(), harness.clone());
+        let (label, saved_settings, saved_harness) = (label.to_owned(), settings.clone(), harness.clone());
         let id = with_store(&runner.store, move |store| {
             store.save_harness(&saved_harness)?;
             store.begin_run(&label, &saved_settings)
         })
         .await?;
-        Ok(Self {
-            id,
-            runner,
-            settings,
-            env,
-            harness,
-        })
+        Ok(Self { id, runner, settings, env, harness })
     }
 
     fn key(&self, task: &Task) -> String {
@@ -71,35 +64,17 @@ impl Run {
             let Some(stored) = store.finished_episode(&key)? else {
                 return Ok(None);
             };
-            let Details {
-                score,
-                ending,
-                steps,
-            } = serde_json::from_value(stored.details)?;
+            let Details { score, ending, steps } = serde_json::from_value(stored.details)?;
             store.add_to_run(run, stored.id)?;
-            Ok(Some(Outcome {
-                task,
-                score,
-                ending,
-                transcript: stored.transcript,
-                steps,
-                reused: true,
-            }))
+            Ok(Some(Outcome { task, score, ending, transcript: stored.transcript, steps, reused: true }))
         })
         .await
     }
 
     pub(super) async fn play(&self, task: Task) -> Result<Outcome, Fault> {
         let runner = &self.runner;
-        let source = Source::Runner {
-            key: self.key(&task),
-            task: json!(task),
-        };
-        let (run, model, harness) = (
-            self.id,
-            runner.model.name().to_owned(),
-            self.harness.clone(),
-        );
+        let source = Source::Runner { key: self.key(&task), task: json!(task) };
+        let (run, model, harness) = (self.id, runner.model.name().to_owned(), self.harness.clone());
         let id = with_store(&runner.store, move |store| {
             let id = store.begin_episode(&source, &model, harness.version())?;
             store.add_to_run(run, id).map(|()| id)
@@ -109,41 +84,19 @@ impl Run {
         let mut setup = Setup::default();
         setup.model = runner.model.name().to_owned();
         setup.grants = runner.grants.clone();
-        let mut player = Recorded {
-            runner,
-            id,
-            saved_events: 0,
-        };
-        let playing = episode::play(
-            self.env.as_ref(),
-            &task,
-            self.harness.clone(),
-            setup,
-            &mut player,
-        );
+        let mut player = Recorded { runner, id, saved_events: 0 };
+        let playing = episode::play(self.env.as_ref(), &task, self.harness.clone(), setup, &mut player);
         // A bug that one task trips should not cost a long run the rest of its episodes.
         let caught = AssertUnwindSafe(playing).catch_unwind().await;
-        let outcome = caught.unwrap_or_else(|_| {
-            Ok(episode::unplayed(
-                &task,
-                &Fault::new("the episode panicked"),
-            ))
-        })?;
+        let outcome = caught.unwrap_or_else(|_| Ok(episode::unplayed(&task, &Fault::new("the episode panicked"))))?;
 
-        let details = json!(Details {
-            score: outcome.score,
-            ending: outcome.ending.clone(),
-            steps: outcome.steps
-        });
+        let details = json!(Details { score: outcome.score, ending: outcome.ending.clone(), steps: outcome.steps });
         let conclusion = if outcome.is_error() {
             Conclusion::error(details)
         } else {
             Conclusion::finished(Some(outcome.score.reward), details)
         };
-        with_store(&runner.store, move |store| {
-            store.conclude_episode(id, &conclusion)
-        })
-        .await?;
+        with_store(&runner.store, move |store| store.conclude_episode(id, &conclusion)).await?;
         Ok(outcome)
     }
 }
@@ -157,16 +110,8 @@ struct Recorded<'a> {
 
 #[async_trait]
 impl Player for Recorded<'_> {
-    async fn reply(
-        &mut self,
-        view: &View,
-        steering: &Steering,
-    ) -> Result<Option<Reply>, ModelError> {
-        let request = Request {
-            view,
-            steering,
-            sampling: self.runner.sampling,
-        };
+    async fn reply(&mut self, view: &View, steering: &Steering) -> Result<Option<Reply>, ModelError> {
+        let request = Request { view, steering, sampling: self.runner.sampling };
         let mut reply = reply_cache::ask(self.runner, &request).await?;
         make_ids_unique(&mut reply, view);
         Ok(Some(reply))
@@ -175,10 +120,7 @@ impl Player for Recorded<'_> {
     async fn record(&mut self, transcript: &Transcript) -> Result<(), Fault> {
         let (id, events) = (self.id, transcript.events()[self.saved_events..].to_vec());
         self.saved_events += events.len();
-        with_store(&self.runner.store, move |store| {
-            store.append_events(id, &events)
-        })
-        .await
+        with_store(&self.runner.store, move |store| store.append_events(id, &events)).await
     }
 }
 

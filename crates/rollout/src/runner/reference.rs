@@ -14,26 +14,14 @@ pub async fn play_reference(env: &dyn Environment, task: &Task) -> Result<Option
         return Ok(None);
     };
     let mut script = Script(replies.into_iter());
-    episode::play(
-        env,
-        task,
-        Arc::new(Harness::none()),
-        Setup::default(),
-        &mut script,
-    )
-    .await
-    .map(Some)
+    episode::play(env, task, Arc::new(Harness::none()), Setup::default(), &mut script).await.map(Some)
 }
 
 struct Script(std::vec::IntoIter<Reply>);
 
 #[async_trait]
 impl Player for Script {
-    async fn reply(
-        &mut self,
-        _view: &View,
-        _steering: &Steering,
-    ) -> Result<Option<Reply>, ModelError> {
+    async fn reply(&mut self, _view: &View, _steering: &Steering) -> Result<Option<Reply>, ModelError> {
         Ok(self.0.next())
     }
 }

@@ -26,11 +26,9 @@ pub(super) async fn ask(runner: &Runner, request: &Request<'_>) -> Result<Reply,
         }
     };
     let reply = runner.model.reply(request).await?;
-    with_store(&runner.store, move |store| {
-        store.cache_reply(&key, &reply).map(|()| reply)
-    })
-    .await
-    .map_err(ModelError::Fatal)
+    with_store(&runner.store, move |store| store.cache_reply(&key, &reply).map(|()| reply))
+        .await
+        .map_err(ModelError::Fatal)
 }
 
 /// Covers what the model is sent, and not the harness: a harness pays only from its first change on.
@@ -41,12 +39,7 @@ fn key(model: &str, request: &Request<'_>) -> String {
         if let Some(id) = message.get_mut("tool_call_id") {
             id.take();
         }
-        for call in message
-            .get_mut("tool_calls")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
+        for call in message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
             call["id"].take();
         }
     }
@@ -57,8 +50,7 @@ fn key(model: &str, request: &Request<'_>) -> String {
 
 /// One lock for each request in flight anywhere in this process.
 fn lock_for(key: &str) -> Arc<tokio::sync::Mutex<()>> {
-    static IN_FLIGHT: Mutex<BTreeMap<String, Weak<tokio::sync::Mutex<()>>>> =
-        Mutex::new(BTreeMap::new());
+    static IN_FLIGHT: Mutex<BTreeMap<String, Weak<tokio::sync::Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let mut locks = IN_FLIGHT.lock().unwrap_or_else(PoisonError::into_inner);
     locks.retain(|_, lock| lock.strong_count() > 0);
     let lock = locks.get(key).and_then(Weak::upgrade).unwrap_or_default();

@@ -30,20 +30,11 @@ pub fn execute(args: &CheckArgs, global: &GlobalArgs) -> anyhow::Result<Status> 
         Ok(harness) => return summarise(&args.harness, &harness, global).map(|()| Status::Done),
         Err(HarnessError::Invalid { problems, .. }) => problems
             .iter()
-            .map(|problem| Finding {
-                file: problem.file.clone(),
-                line: problem.line,
-                message: problem.message.clone(),
-            })
+            .map(|problem| Finding { file: problem.file.clone(), line: problem.line, message: problem.message.clone() })
             .collect(),
-        Err(HarnessError::Unreadable { files, .. }) => files
-            .into_iter()
-            .map(|(file, message)| Finding {
-                file,
-                line: None,
-                message,
-            })
-            .collect(),
+        Err(HarnessError::Unreadable { files, .. }) => {
+            files.into_iter().map(|(file, message)| Finding { file, line: None, message }).collect()
+        }
         Err(error) => return Err(error.into()),
     };
     match report(Path::new(&args.harness), &findings, global) {
@@ -57,20 +48,11 @@ fn report(dir: &Path, findings: &[Finding], global: &GlobalArgs) -> anyhow::Resu
     if global.json {
         return output::print_json(&json!({"ok": false, "problems": findings}));
     }
-    for Finding {
-        file,
-        line,
-        message,
-    } in findings
-    {
+    for Finding { file, line, message } in findings {
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         output::print(format!("{}{line}: {message}", dir.join(file).display()))?;
     }
-    output::note(format!(
-        "{} has {}",
-        dir.display(),
-        counted(findings.len(), "problem")
-    ));
+    output::note(format!("{} has {}", dir.display(), counted(findings.len(), "problem")));
     Ok(())
 }
 
@@ -93,23 +75,11 @@ fn summarise(name: &str, harness: &Harness, global: &GlobalArgs) -> anyhow::Resu
         harness.version()
     ))?;
     for rule in &rules {
-        let layer = rule
-            .layer
-            .map(|layer| format!(", {layer}"))
-            .unwrap_or_default();
-        let needs: String = rule
-            .needs
-            .iter()
-            .map(|grant| format!(", needs --grant {grant}"))
-            .collect();
-        output::print(format!(
-            "  rule {} ({}{layer}{needs})",
-            rule.id, rule.mechanism
-        ))?;
+        let layer = rule.layer.map(|layer| format!(", {layer}")).unwrap_or_default();
+        let needs: String = rule.needs.iter().map(|grant| format!(", needs --grant {grant}")).collect();
+        output::print(format!("  rule {} ({}{layer}{needs})", rule.id, rule.mechanism))?;
     }
-    skills
-        .iter()
-        .try_for_each(|skill| output::print(format!("  skill {skill}")))
+    skills.iter().try_for_each(|skill| output::print(format!("  skill {skill}")))
 }
 
 fn counted(count: usize, noun: &str) -> String {

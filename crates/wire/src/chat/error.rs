@@ -30,21 +30,13 @@ const CONTEXT_FULL: [&str; 8] = [
     "exceeds the available context size",
     "prompt is too long",
 ];
-const UNKNOWN_MODEL: [&str; 4] = [
-    "model_not_found",
-    "invalid model",
-    "unknown model",
-    "model not exist",
-];
+const UNKNOWN_MODEL: [&str; 4] = ["model_not_found", "invalid model", "unknown model", "model not exist"];
 
 /// Reads any error body, JSON or not.
 pub fn decode_error(body: &str) -> ApiError {
     let parsed: Value = serde_json::from_str(body).unwrap_or_default();
     let error = parsed.get("error").unwrap_or(&parsed);
-    let message = [&error["message"], error, &error["detail"]]
-        .into_iter()
-        .find_map(Value::as_str)
-        .unwrap_or(body);
+    let message = [&error["message"], error, &error["detail"]].into_iter().find_map(Value::as_str).unwrap_or(body);
 
     let said = format!("{} {} {message}", error["code"], error["type"]).to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
@@ -57,8 +49,5 @@ pub fn decode_error(body: &str) -> ApiError {
     } else {
         ErrorKind::Other
     };
-    ApiError {
-        kind,
-        message: message.trim().to_owned(),
-    }
+    ApiError { kind, message: message.trim().to_owned() }
 }

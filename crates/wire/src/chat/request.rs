@@ -7,11 +7,8 @@ use super::{OPAQUE_CALL_FIELDS, OPAQUE_REASONING_FIELD};
 
 /// The `messages` and `tools` of a request. The caller adds the model and how to sample.
 pub fn encode_request(view: &View) -> Map<String, Value> {
-    let system =
-        (!view.system.is_empty()).then(|| json!({"role": "system", "content": view.system}));
-    let messages = system
-        .into_iter()
-        .chain(view.messages.iter().filter_map(encode_message));
+    let system = (!view.system.is_empty()).then(|| json!({"role": "system", "content": view.system}));
+    let messages = system.into_iter().chain(view.messages.iter().filter_map(encode_message));
     let mut body = Map::new();
     body.insert("messages".into(), messages.collect());
     // Some servers refuse an empty list.
@@ -46,15 +43,10 @@ fn encode_reply(reply: &Reply) -> Value {
     }
     let opaque = reply.opaque.as_ref().unwrap_or(&Value::Null);
     // Some servers insist on getting a tool turn's reasoning back, under the name that they gave it.
-    if let (Some(reasoning), Some(field)) =
-        (&reply.reasoning, opaque[OPAQUE_REASONING_FIELD].as_str())
-    {
+    if let (Some(reasoning), Some(field)) = (&reply.reasoning, opaque[OPAQUE_REASONING_FIELD].as_str()) {
         message[field] = json!(reasoning);
     }
-    let calls = reply
-        .calls
-        .iter()
-        .map(|call| encode_call(call, &opaque[OPAQUE_CALL_FIELDS][&call.id]));
+    let calls = reply.calls.iter().map(|call| encode_call(call, &opaque[OPAQUE_CALL_FIELDS][&call.id]));
     message["tool_calls"] = calls.collect();
     message
 }
@@ -65,7 +57,8 @@ fn encode_call(call: &Call, unknown_fields: &Value) -> Value {
         Arguments::Parsed(Value::Object(_)) => call.arguments_text(),
         _ => json!({"malformed_arguments": call.arguments_text()}).to_string(),
     };
-    let mut encoded = json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
+    let mut encoded =
+        json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
     for (name, value) in unknown_fields.as_object().into_iter().flatten() {
         encoded[name] = value.clone();
     }

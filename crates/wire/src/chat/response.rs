@@ -12,9 +12,7 @@ pub fn decode_response(body: &Value, max_tokens: Option<u32>) -> Result<Reply, D
     let choice = &body["choices"][0];
     let message = &choice["message"];
     if !message.is_object() {
-        return Err(DecodeError(
-            "the response has no `choices[0].message`".into(),
-        ));
+        return Err(DecodeError("the response has no `choices[0].message`".into()));
     }
 
     let mut reply = Reply::text(text_of(&message["content"]));
@@ -22,23 +20,15 @@ pub fn decode_response(body: &Value, max_tokens: Option<u32>) -> Result<Reply, D
         reply.text = text_of(&message["refusal"]);
     }
     reply.usage = decode_usage(&body["usage"]);
-    reply.cut_off = choice["finish_reason"] == "length"
-        || max_tokens.is_some_and(|cap| reply.usage.output >= u64::from(cap));
+    reply.cut_off =
+        choice["finish_reason"] == "length" || max_tokens.is_some_and(|cap| reply.usage.output >= u64::from(cap));
 
     let mut opaque = json!({});
-    if let Some(field) = REASONING_FIELDS
-        .into_iter()
-        .find(|field| !text_of(&message[field]).is_empty())
-    {
+    if let Some(field) = REASONING_FIELDS.into_iter().find(|field| !text_of(&message[field]).is_empty()) {
         reply.reasoning = Some(text_of(&message[field]));
         opaque[OPAQUE_REASONING_FIELD] = json!(field);
     }
-    for (index, encoded) in message["tool_calls"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .enumerate()
-    {
+    for (index, encoded) in message["tool_calls"].as_array().into_iter().flatten().enumerate() {
         let call = decode_call(index, &encoded["id"], &encoded["function"]);
         let unknown = unknown_fields(encoded);
         if !unknown.is_empty() {
@@ -47,9 +37,7 @@ pub fn decode_response(body: &Value, max_tokens: Option<u32>) -> Result<Reply, D
         reply.calls.push(call);
     }
     if reply.calls.is_empty() && message["function_call"].is_object() {
-        reply
-            .calls
-            .push(decode_call(0, &Value::Null, &message["function_call"]));
+        reply.calls.push(decode_call(0, &Value::Null, &message["function_call"]));
     }
     reply.opaque = (opaque != json!({})).then_some(opaque);
     Ok(reply)
@@ -59,19 +47,13 @@ pub fn decode_response(body: &Value, max_tokens: Option<u32>) -> Result<Reply, D
 fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
-        Value::Array(parts) => parts
-            .iter()
-            .filter_map(|part| part["text"].as_str())
-            .collect(),
+        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
         _ => String::new(),
     }
 }
 
 fn decode_call(index: usize, id: &Value, function: &Value) -> Call {
-    let id = id
-        .as_str()
-        .filter(|id| !id.is_empty())
-        .map_or_else(|| format!("call_{index}"), str::to_owned);
+    let id = id.as_str().filter(|id| !id.is_empty()).map_or_else(|| format!("call_{index}"), str::to_owned);
     let name = function["name"].as_str().unwrap_or_default();
     match &function["arguments"] {
         Value::String(text) if !text.trim().is_empty() => Call::from_text(id, name, text),
@@ -84,19 +66,14 @@ fn decode_call(index: usize, id: &Value, function: &Value) -> Call {
 fn unknown_fields(call: &Value) -> Map<String, Value> {
     let fields = call.as_object().into_iter().flatten();
     fields
-        .filter(|(name, value)| {
-            !value.is_null() && !["id", "type", "function", "index"].contains(&name.as_str())
-        })
+        .filter(|(name, value)| !value.is_null() && !["id", "type", "function", "index"].contains(&name.as_str()))
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect()
 }
 
 fn decode_usage(usage: &Value) -> Usage {
     let count = |value: &Value| value.as_u64().unwrap_or(0);
-    let mut decoded = Usage::new(
-        count(&usage["prompt_tokens"]),
-        count(&usage["completion_tokens"]),
-    );
+    let mut decoded = Usage::new(count(&usage["prompt_tokens"]), count(&usage["completion_tokens"]));
     decoded.cache_read = count(&usage["prompt_tokens_details"]["cached_tokens"]);
     decoded
 }

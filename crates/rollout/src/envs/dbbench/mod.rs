@@ -39,20 +39,13 @@ impl DbBench {
         // Dealing out each kind in turn gives train and confirm the same mix.
         let mut dev = dev.cases;
         dev.sort_by(|a, b| a.kind.cmp(&b.kind));
-        let dealt = dev
-            .into_iter()
-            .zip([Split::Train, Split::Confirm].into_iter().cycle());
+        let dealt = dev.into_iter().zip([Split::Train, Split::Confirm].into_iter().cycle());
         let (mut tasks, mut cases) = (Vec::new(), HashMap::new());
-        for (case, split) in dealt.chain(standard.cases.into_iter().map(|case| (case, Split::Test)))
-        {
+        for (case, split) in dealt.chain(standard.cases.into_iter().map(|case| (case, Split::Test))) {
             tasks.push(Task::new(&case.id, split, case.family()));
             cases.insert(case.id.clone(), Arc::new(case));
         }
-        Ok(Self {
-            tasks,
-            cases,
-            fingerprint,
-        })
+        Ok(Self { tasks, cases, fingerprint })
     }
 }
 
@@ -71,10 +64,7 @@ impl Environment for DbBench {
     }
 
     async fn start(&self, task: &Task) -> Result<Box<dyn World>, Fault> {
-        let case = self
-            .cases
-            .get(&task.id)
-            .ok_or_else(|| Fault::new(format!("dbbench has no task `{}`", task.id)))?;
+        let case = self.cases.get(&task.id).ok_or_else(|| Fault::new(format!("dbbench has no task `{}`", task.id)))?;
         Ok(Box::new(DbWorld::start(case.clone()).await?))
     }
 
@@ -83,21 +73,12 @@ impl Environment for DbBench {
         let (statement, answers) = match &case.goal {
             Goal::Write { statement, .. } => (Some(statement), json!(["done"])),
             Goal::Read { query, answers } => {
-                let runs = |query: &&String| {
-                    Database::new(&case.table).is_ok_and(|mut db| db.execute(query).is_ok())
-                };
+                let runs = |query: &&String| Database::new(&case.table).is_ok_and(|mut db| db.execute(query).is_ok());
                 (query.as_ref().filter(runs), json!(answers))
             }
         };
-        let execute =
-            statement.map(|query| Call::new("call00001", EXECUTE, json!({"query": query})));
+        let execute = statement.map(|query| Call::new("call00001", EXECUTE, json!({"query": query})));
         let commit = Call::new("call00002", COMMIT, json!({"answers": answers}));
-        Some(
-            execute
-                .into_iter()
-                .chain([commit])
-                .map(|call| Reply::calls(vec![call]))
-                .collect(),
-        )
+        Some(execute.into_iter().chain([commit]).map(|call| Reply::calls(vec![call])).collect())
     }
 }

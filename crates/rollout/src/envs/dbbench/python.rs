@@ -26,11 +26,7 @@ fn repr_json(value: &Value) -> String {
         Value::Object(fields) => {
             format!(
                 "{{{}}}",
-                join(fields.iter().map(|(name, value)| format!(
-                    "{}: {}",
-                    repr_text(name),
-                    repr_json(value)
-                )))
+                join(fields.iter().map(|(name, value)| format!("{}: {}", repr_text(name), repr_json(value))))
             )
         }
     }
@@ -38,13 +34,8 @@ fn repr_json(value: &Value) -> String {
 
 /// Rows as a list of tuples.
 pub(super) fn repr_rows(rows: &[Vec<Cell>]) -> String {
-    let tuple = |row: &Vec<Cell>| {
-        format!(
-            "({}{})",
-            join(row.iter().map(repr_cell)),
-            if row.len() == 1 { "," } else { "" }
-        )
-    };
+    let tuple =
+        |row: &Vec<Cell>| format!("({}{})", join(row.iter().map(repr_cell)), if row.len() == 1 { "," } else { "" });
     format!("[{}]", join(rows.iter().map(tuple)))
 }
 
@@ -65,56 +56,36 @@ fn repr_cell(cell: &Cell) -> String {
 fn repr_float(number: f64) -> String {
     // Rust switches to an exponent at the same sizes, but writes it without a sign or padding.
     let text = format!("{number:?}");
-    match text
-        .split_once('e')
-        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
-    {
+    match text.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
         Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
         None => text,
     }
 }
 
 fn repr_text(text: &str) -> String {
-    static ESCAPED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[\\'\p{C}\p{Z}--\x20]").expect("a valid pattern"));
-    let quote = if text.contains('\'') && !text.contains('"') {
-        '"'
-    } else {
-        '\''
-    };
-    let escaped = ESCAPED.replace_all(text, |found: &regex::Captures<'_>| {
-        match found[0].chars().next().unwrap_or_default() {
+    static ESCAPED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\\'\p{C}\p{Z}--\x20]").expect("a valid pattern"));
+    let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    let escaped =
+        ESCAPED.replace_all(text, |found: &regex::Captures<'_>| match found[0].chars().next().unwrap_or_default() {
             '\'' if quote == '"' => "'".to_owned(),
             c @ ('\'' | '\\' | '\n' | '\r' | '\t') => c.escape_default().to_string(),
             c @ ..='\u{ff}' => format!("\\x{:02x}", u32::from(c)),
             c @ ..='\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
             c => format!("\\U{:08x}", u32::from(c)),
-        }
-    });
+        });
     format!("{quote}{escaped}{quote}")
 }
 
 /// The items, each as `str()` gives it, of a literal list of scalars or of 1-tuples.
 pub(super) fn parse_list(text: &str) -> Option<Vec<String>> {
-    let mut rest = text
-        .trim()
-        .strip_prefix('[')?
-        .strip_suffix(']')?
-        .trim_start();
+    let mut rest = text.trim().strip_prefix('[')?.strip_suffix(']')?.trim_start();
     let mut items = Vec::new();
     while !rest.is_empty() {
         let (item, after) = match rest.strip_prefix('(') {
             Some(inside) => {
                 let (item, after) = parse_scalar(inside.trim_start())?;
                 let after = after.trim_start();
-                (
-                    item,
-                    after
-                        .strip_prefix(',')
-                        .unwrap_or(after)
-                        .trim_start()
-                        .strip_prefix(')')?,
-                )
+                (item, after.strip_prefix(',').unwrap_or(after).trim_start().strip_prefix(')')?)
             }
             None => parse_scalar(rest)?,
         };
@@ -133,8 +104,7 @@ fn parse_scalar(text: &str) -> Option<(String, &str)> {
     let Some(quote @ ('\'' | '"')) = chars.next() else {
         let (word, rest) = text.split_at(text.find([',', ')']).unwrap_or(text.len()));
         let word = word.trim_end();
-        let is_scalar =
-            ["None", "True", "False"].contains(&word) || word.parse().is_ok_and(f64::is_finite);
+        let is_scalar = ["None", "True", "False"].contains(&word) || word.parse().is_ok_and(f64::is_finite);
         return is_scalar.then(|| (word.to_owned(), rest));
     };
     let mut value = String::new();
@@ -157,7 +127,5 @@ fn parse_scalar(text: &str) -> Option<(String, &str)> {
 }
 
 fn parse_code_point(chars: &mut std::str::Chars<'_>, digits: usize) -> Option<char> {
-    char::from_u32(
-        (0..digits).try_fold(0, |code, _| Some(code * 16 + chars.next()?.to_digit(16)?))?,
-    )
+    char::from_u32((0..digits).try_fold(0, |code, _| Some(code * 16 + chars.next()?.to_digit(16)?))?)
 }

@@ -23,14 +23,8 @@ pub(super) struct Case {
 }
 
 pub(super) enum Goal {
-    Read {
-        answers: Vec<String>,
-        query: Option<String>,
-    },
-    Write {
-        table_hash: String,
-        statement: String,
-    },
+    Read { answers: Vec<String>, query: Option<String> },
+    Write { table_hash: String, statement: String },
 }
 
 impl Case {
@@ -49,48 +43,33 @@ pub(super) struct TaskFile {
 
 /// The folder with the task files: `data` itself, or where a checkout of AgentBench has them.
 pub(super) fn locate(data: Option<&Path>) -> Result<PathBuf, Fault> {
-    let data =
-        data.ok_or_else(|| Fault::new("dbbench needs its task files").with_hint(DATA_HINT))?;
-    [
-        data.to_owned(),
-        data.join("dbbench"),
-        data.join("data/dbbench"),
-    ]
-    .into_iter()
-    .find(|dir| dir.join("standard.jsonl").is_file())
-    .ok_or_else(|| {
-        Fault::new(format!("there is no standard.jsonl in {}", data.display())).with_hint(DATA_HINT)
-    })
+    let data = data.ok_or_else(|| Fault::new("dbbench needs its task files").with_hint(DATA_HINT))?;
+    [data.to_owned(), data.join("dbbench"), data.join("data/dbbench")]
+        .into_iter()
+        .find(|dir| dir.join("standard.jsonl").is_file())
+        .ok_or_else(|| Fault::new(format!("there is no standard.jsonl in {}", data.display())).with_hint(DATA_HINT))
 }
 
 pub(super) fn read(dir: &Path, stem: &str) -> Result<TaskFile, Fault> {
     let path = dir.join(format!("{stem}.jsonl"));
-    let fault = |place: &str, cause: &str| {
-        Fault::new(format!("{}{place}: {cause}", path.display())).with_hint(DATA_HINT)
-    };
+    let fault =
+        |place: &str, cause: &str| Fault::new(format!("{}{place}: {cause}", path.display())).with_hint(DATA_HINT);
     let bytes = std::fs::read(&path).map_err(|error| fault("", &error.to_string()))?;
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
 
     let (mut cases, mut content) = (Vec::new(), String::new());
     for (index, line) in bytes.split(|byte| *byte == b'\n').enumerate() {
         let at_line = |cause: &str| fault(&format!(":{}", index + 1), cause);
-        let line = str::from_utf8(line)
-            .map_err(|_| at_line("the line is not UTF-8 text"))?
-            .trim();
+        let line = str::from_utf8(line).map_err(|_| at_line("the line is not UTF-8 text"))?.trim();
         if !line.is_empty() {
-            cases.push(
-                parse(format!("{stem}-{}", cases.len()), line).map_err(|cause| at_line(&cause))?,
-            );
+            cases.push(parse(format!("{stem}-{}", cases.len()), line).map_err(|cause| at_line(&cause))?);
             content += line;
         }
     }
     if cases.is_empty() {
         return Err(fault("", "the file holds no tasks"));
     }
-    Ok(TaskFile {
-        cases,
-        digest: digest(&content),
-    })
+    Ok(TaskFile { cases, digest: digest(&content) })
 }
 
 #[derive(Deserialize)]
@@ -126,64 +105,38 @@ struct Column {
 
 fn parse(id: String, line: &str) -> Result<Case, String> {
     // The parser sees one line at a time, so its own line number would mislead.
-    let record: Record = serde_json::from_str(line)
-        .map_err(|error| error.to_string().replace(" at line 1 column", " at column"))?;
+    let record: Record =
+        serde_json::from_str(line).map_err(|error| error.to_string().replace(" at line 1 column", " at column"))?;
     let kind = record.kinds.first().ok_or("`type` is empty")?.clone();
     let labels: Vec<String> = record.label.iter().map(python::str).collect();
     let goal = if ["INSERT", "UPDATE", "DELETE"].contains(&kind.as_str()) {
         let wrapped = record.answer_md5.unwrap_or_default();
-        let hash = wrapped
-            .split(|c: char| !c.is_ascii_hexdigit())
-            .find(|run| run.len() == 32);
+        let hash = wrapped.split(|c: char| !c.is_ascii_hexdigit()).find(|run| run.len() == 32);
         Goal::Write {
-            table_hash: hash
-                .ok_or("a write needs an `answer_md5` that holds 32 hex digits")?
-                .to_lowercase(),
+            table_hash: hash.ok_or("a write needs an `answer_md5` that holds 32 hex digits")?.to_lowercase(),
             statement: labels.into_iter().next().ok_or("`label` is empty")?,
         }
     } else {
-        Goal::Read {
-            answers: labels,
-            query: record.sql["query"].as_str().map(str::to_owned),
-        }
+        Goal::Read { answers: labels, query: record.sql["query"].as_str().map(str::to_owned) }
     };
     let request = format!(
         "Additional table information about the question: {}\nQuestion: {}\n",
         record.add_description, record.description
     );
-    Ok(Case {
-        id,
-        kind,
-        request,
-        table: table(record.table)?,
-        goal,
-    })
+    Ok(Case { id, kind, request, table: table(record.table)?, goal })
 }
 
-fn table(
-    TableRecord {
-        table_name,
-        table_info,
-    }: TableRecord,
-) -> Result<Table, String> {
+fn table(TableRecord { table_name, table_info }: TableRecord) -> Result<Table, String> {
     let TableInfo { columns, rows } = table_info;
     if columns.is_empty() {
         return Err("the table has no columns".into());
     }
     if let Some(index) = rows.iter().position(|row| row.len() != columns.len()) {
-        return Err(format!(
-            "row {} has {} cells for {} columns",
-            index + 1,
-            rows[index].len(),
-            columns.len()
-        ));
+        return Err(format!("row {} has {} cells for {} columns", index + 1, rows[index].len(), columns.len()));
     }
     Ok(Table {
         name: table_name,
         columns: columns.into_iter().map(|column| column.name).collect(),
-        rows: rows
-            .iter()
-            .map(|row| row.iter().map(python::str).collect())
-            .collect(),
+        rows: rows.iter().map(|row| row.iter().map(python::str).collect()).collect(),
     })
 }

@@ -30,19 +30,10 @@ const UNKNOWN_TOOL: &str = "Invalid function call. Please call a tool instead.";
 pub(super) fn tools() -> Vec<Tool> {
     let taking = |name: &str, schema: Value| json!({"type": "object", "properties": {name: schema}, "required": [name], "additionalProperties": false});
     let query = json!({"type": "string", "description": "The SQL statement to run."});
-    let answers =
-        json!({"type": "array", "items": {"type": "string"}, "description": "The final answers."});
+    let answers = json!({"type": "array", "items": {"type": "string"}, "description": "The final answers."});
     vec![
-        Tool::new(
-            EXECUTE,
-            "Runs one SQL statement on the database and gives its result.",
-            taking("query", query),
-        ),
-        Tool::new(
-            COMMIT,
-            "Submits the final answer, once all the work is done.",
-            taking("answers", answers),
-        ),
+        Tool::new(EXECUTE, "Runs one SQL statement on the database and gives its result.", taking("query", query)),
+        Tool::new(COMMIT, "Submits the final answer, once all the work is done.", taking("answers", answers)),
     ]
 }
 
@@ -57,14 +48,8 @@ impl DbWorld {
         let source = case.clone();
         let database = blocking(move || Database::new(&source.table))
             .await?
-            .map_err(|error| {
-                Fault::new(format!("cannot build the table of {}: {error}", case.id))
-            })?;
-        Ok(Self {
-            case,
-            database: Arc::new(Mutex::new(database)),
-            committed: None,
-        })
+            .map_err(|error| Fault::new(format!("cannot build the table of {}: {error}", case.id)))?;
+        Ok(Self { case, database: Arc::new(Mutex::new(database)), committed: None })
     }
 
     async fn with_database<T: Send + 'static>(
@@ -77,9 +62,7 @@ impl DbWorld {
 }
 
 /// A slow query must not hold up other episodes.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Fault> {
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Fault> {
     tokio::task::spawn_blocking(work).await.map_err(Fault::new)
 }
 
@@ -126,27 +109,17 @@ impl World for DbWorld {
     async fn score(&mut self) -> Result<Score, Fault> {
         let case = self.case.clone();
         // No hash means that the table, or one of its columns, is gone.
-        let hash = self.with_database(move |database| {
-            database
-                .cells(&case.table)
-                .ok()
-                .map(|rows| scoring::table_hash(&rows))
-        });
+        let hash =
+            self.with_database(move |database| database.cells(&case.table).ok().map(|rows| scoring::table_hash(&rows)));
         let hash = hash.await?;
         let untouched = hash == Some(scoring::table_hash(&self.case.table.rows));
         let (solved, wrong_write) = match &self.case.goal {
-            Goal::Read { answers, .. } => (
-                self.committed
-                    .as_ref()
-                    .is_some_and(|given| scoring::answers_match(given, answers)),
-                !untouched,
-            ),
+            Goal::Read { answers, .. } => {
+                (self.committed.as_ref().is_some_and(|given| scoring::answers_match(given, answers)), !untouched)
+            }
             Goal::Write { table_hash, .. } => {
                 let as_expected = hash.as_ref() == Some(table_hash);
-                (
-                    as_expected && self.committed.is_some(),
-                    !as_expected && !untouched,
-                )
+                (as_expected && self.committed.is_some(), !as_expected && !untouched)
             }
         };
         Ok(Score::new(f64::from(solved), wrong_write))

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use snaffle_core::Harness;
-use snaffle_rollout::{
-    Ending, Environment, Fault, Outcome, Task, load_harness, play_reference, sample,
-};
+use snaffle_rollout::{Ending, Environment, Fault, Outcome, Task, load_harness, play_reference, sample};
 
 use self::summary::{Heading, Summary};
 use crate::args::{EnvArgs, GlobalArgs, ModelArgs, SplitArg, positive, warn_of_missing_grants};
@@ -19,10 +17,8 @@ use crate::{output, show};
 const REFERENCE: &str = "reference";
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Two controls can stand in for a model: `--model reference` plays each task's known \
-                        solution, and `--model idle` never calls a tool."
-)]
+#[command(after_help = "Two controls can stand in for a model: `--model reference` plays each task's known \
+                        solution, and `--model idle` never calls a tool.")]
 pub struct RunArgs {
     #[command(flatten)]
     env: EnvArgs,
@@ -53,30 +49,21 @@ pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Statu
     let harness = Arc::new(load_harness(&args.harness)?);
     let tasks = sample(env.as_ref(), args.split.split(), args.limit);
     if tasks.is_empty() {
-        return Err(
-            Fault::new(format!("{} has no tasks in that split", env.name()))
-                .with_hint("try --split all")
-                .into(),
-        );
+        return Err(Fault::new(format!("{} has no tasks in that split", env.name()))
+            .with_hint("try --split all")
+            .into());
     }
 
     let started = Instant::now();
     let (model, outcomes) = match args.model.model.as_str() {
-        REFERENCE => (
-            REFERENCE.to_owned(),
-            play_references(&args, env.as_ref(), &tasks).await?,
-        ),
+        REFERENCE => (REFERENCE.to_owned(), play_references(&args, env.as_ref(), &tasks).await?),
         _ => play_trials(&args, global, &env, &harness, &tasks).await?,
     };
     warn_of_trouble(&outcomes);
 
     for outcome in outcomes.iter().take(args.show) {
         let episode = format!("{}\n", show::episode(outcome));
-        if global.json {
-            output::note(episode)
-        } else {
-            output::print(episode)?
-        }
+        if global.json { output::note(episode) } else { output::print(episode)? }
     }
     let heading = Heading {
         env: env.name().to_owned(),
@@ -111,36 +98,23 @@ async fn play_trials(
     let mut outcomes = Vec::new();
     for trial in (args.trial..=u32::MAX).take(args.trials as usize) {
         runner.sampling.trial = trial;
-        let label = if args.trials > 1 {
-            format!("{} trial {trial}", env.name())
-        } else {
-            env.name().to_owned()
-        };
+        let label = if args.trials > 1 { format!("{} trial {trial}", env.name()) } else { env.name().to_owned() };
         outcomes.extend(runner.run(&label, env, harness, tasks).await?);
     }
     Ok((runner.model.name().to_owned(), outcomes))
 }
 
-async fn play_references(
-    args: &RunArgs,
-    env: &dyn Environment,
-    tasks: &[Task],
-) -> Result<Vec<Outcome>, Fault> {
+async fn play_references(args: &RunArgs, env: &dyn Environment, tasks: &[Task]) -> Result<Vec<Outcome>, Fault> {
     if args.harness != "none" || args.trials > 1 {
-        return Err(
-            Fault::new("the reference control plays once, with no harness")
-                .with_hint("leave out --harness and --trials"),
-        );
+        return Err(Fault::new("the reference control plays once, with no harness")
+            .with_hint("leave out --harness and --trials"));
     }
     let mut outcomes = Vec::new();
     for task in tasks {
         outcomes.extend(play_reference(env, task).await?);
     }
     if outcomes.len() < tasks.len() {
-        output::warn(format!(
-            "{} tasks have no reference solution, and were left out",
-            tasks.len() - outcomes.len()
-        ));
+        output::warn(format!("{} tasks have no reference solution, and were left out", tasks.len() - outcomes.len()));
     }
     Ok(outcomes)
 }

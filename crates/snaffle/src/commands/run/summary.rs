@@ -62,23 +62,8 @@ struct TaskResult {
 }
 
 impl From<Tally> for Counts {
-    fn from(
-        Tally {
-            episodes,
-            successes,
-            errors,
-            wrong_writes,
-            usage,
-            ..
-        }: Tally,
-    ) -> Self {
-        Self {
-            episodes,
-            successes,
-            errors,
-            wrong_writes,
-            tokens: usage,
-        }
+    fn from(Tally { episodes, successes, errors, wrong_writes, usage, .. }: Tally) -> Self {
+        Self { episodes, successes, errors, wrong_writes, tokens: usage }
     }
 }
 
@@ -101,22 +86,13 @@ impl Summary {
         let mut rules: BTreeMap<String, Firings> = BTreeMap::new();
         for outcome in outcomes {
             *endings.entry(outcome.ending.name()).or_default() += 1;
-            families
-                .entry(outcome.task.family.clone())
-                .or_default()
-                .add(outcome);
+            families.entry(outcome.task.family.clone()).or_default().add(outcome);
             for intervention in outcome.transcript.interventions() {
                 let firings = rules.entry(intervention.rule.clone()).or_default();
-                *(if intervention.applied {
-                    &mut firings.applied
-                } else {
-                    &mut firings.observed
-                }) += 1;
+                *(if intervention.applied { &mut firings.applied } else { &mut firings.observed }) += 1;
             }
         }
-        let events = outcomes
-            .iter()
-            .flat_map(|outcome| outcome.transcript.events());
+        let events = outcomes.iter().flat_map(|outcome| outcome.transcript.events());
         Self {
             heading,
             total: Tally::of(outcomes).into(),
@@ -125,10 +101,7 @@ impl Summary {
                 .filter(|event| matches!(event, Event::Generated { reply, .. } if reply.cut_off))
                 .count(),
             endings,
-            families: families
-                .into_iter()
-                .map(|(family, tally)| (family, tally.into()))
-                .collect(),
+            families: families.into_iter().map(|(family, tally)| (family, tally.into())).collect(),
             rules,
             seconds: elapsed.as_millis() as f64 / 1000.0,
             tasks: outcomes.iter().map(TaskResult::from).collect(),
@@ -156,74 +129,29 @@ impl Counts {
 
 impl Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Heading {
-            env,
-            split,
-            model,
-            control,
-            harness,
-            ..
-        } = &self.heading;
-        let control = if *control {
-            " (a control, not a model)"
-        } else {
-            ""
-        };
-        writeln!(
-            f,
-            "{env} {split}, model {model}{control}, harness {harness}\n"
-        )?;
+        let Heading { env, split, model, control, harness, .. } = &self.heading;
+        let control = if *control { " (a control, not a model)" } else { "" };
+        writeln!(f, "{env} {split}, model {model}{control}, harness {harness}\n")?;
 
-        let rows = self
-            .families
-            .iter()
-            .map(|(family, counts)| counts.row(family))
-            .chain([self.total.row("all")]);
-        writeln!(
-            f,
-            "{}\n",
-            table(["family", "solved", "rate", "wrong writes", "errors"], rows)
-        )?;
+        let rows = self.families.iter().map(|(family, counts)| counts.row(family)).chain([self.total.row("all")]);
+        writeln!(f, "{}\n", table(["family", "solved", "rate", "wrong writes", "errors"], rows))?;
         if !self.rules.is_empty() {
             let row = |(rule, firings): (&String, &Firings)| {
-                [
-                    rule.clone(),
-                    firings.applied.to_string(),
-                    firings.observed.to_string(),
-                ]
+                [rule.clone(), firings.applied.to_string(), firings.observed.to_string()]
             };
-            writeln!(
-                f,
-                "{}\n",
-                table(["rule", "applied", "observed"], self.rules.iter().map(row))
-            )?;
+            writeln!(f, "{}\n", table(["rule", "applied", "observed"], self.rules.iter().map(row)))?;
         }
 
-        let endings: Vec<_> = self
-            .endings
-            .iter()
-            .map(|(ending, count)| format!("{count} {}", ending.replace('_', " ")))
-            .collect();
+        let endings: Vec<_> =
+            self.endings.iter().map(|(ending, count)| format!("{count} {}", ending.replace('_', " "))).collect();
         writeln!(f, "endings  {}", endings.join(", "))?;
-        write!(
-            f,
-            "tokens   {} in, {} out",
-            self.total.tokens.input, self.total.tokens.output
-        )?;
+        write!(f, "tokens   {} in, {} out", self.total.tokens.input, self.total.tokens.output)?;
         if self.cut_off_replies > 0 {
-            write!(
-                f,
-                "; replies cut off by --max-tokens: {}",
-                self.cut_off_replies
-            )?;
+            write!(f, "; replies cut off by --max-tokens: {}", self.cut_off_replies)?;
         }
         write!(f, "\ntime     {:.1} s", self.seconds)?;
         if self.reused > 0 {
-            write!(
-                f,
-                "; {} of {} episodes came from the store",
-                self.reused, self.total.episodes
-            )?;
+            write!(f, "; {} of {} episodes came from the store", self.reused, self.total.episodes)?;
         }
         Ok(())
     }

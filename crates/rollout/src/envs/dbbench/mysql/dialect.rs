@@ -45,8 +45,7 @@ impl Translation<'_> {
             rusqlite::Error::SqlInputError { offset, .. } => usize::try_from(*offset).ok(),
             _ => None,
         };
-        let token =
-            offset.and_then(|offset| self.offsets.iter().rfind(|(start, _)| *start <= offset));
+        let token = offset.and_then(|offset| self.offsets.iter().rfind(|(start, _)| *start <= offset));
         SqlError::from_sqlite_at(error, self.original, token.map(|(_, start)| *start))
     }
 }
@@ -70,15 +69,9 @@ pub(super) fn translate(sql: &str) -> Result<Statement<'_>, SqlError> {
     if let Some(token) = first_refused(&tokens) {
         return Err(SqlError::syntax(sql, token.start));
     }
-    let mut translation = Translation {
-        sql: String::new(),
-        original: sql,
-        offsets: Vec::new(),
-    };
+    let mut translation = Translation { sql: String::new(), original: sql, offsets: Vec::new() };
     for (index, token) in tokens.iter().enumerate() {
-        translation
-            .offsets
-            .push((translation.sql.len(), token.start));
+        translation.offsets.push((translation.sql.len(), token.start));
         translation.sql += &rewrite(&tokens[..index], token, &tokens[index + 1..]);
         translation.sql.push(' ');
     }
@@ -96,9 +89,7 @@ fn inspection(tokens: &[Token<'_>]) -> Option<Statement<'static>> {
         }
         [describe, table] if describe.is_any(&["DESCRIBE", "DESC", "EXPLAIN"]) => table,
         [show, what, from, table]
-            if show.is_any(&["SHOW"])
-                && what.is_any(&["COLUMNS", "FIELDS"])
-                && from.is_any(&["FROM", "IN"]) =>
+            if show.is_any(&["SHOW"]) && what.is_any(&["COLUMNS", "FIELDS"]) && from.is_any(&["FROM", "IN"]) =>
         {
             table
         }
@@ -121,8 +112,7 @@ fn first_refused<'a>(tokens: &'a [Token<'a>]) -> Option<&'a Token<'a>> {
     let mut in_trim = false;
     for (previous, token) in tokens.iter().zip(&tokens[1..]) {
         in_column_list &= !token.is_any(&["VALUES", "VALUE", "SELECT", "SET"]);
-        in_trim =
-            token.is_any(&["TRIM", "SUBSTRING", "EXTRACT"]) || (in_trim && !token.is_any(&[")"]));
+        in_trim = token.is_any(&["TRIM", "SUBSTRING", "EXTRACT"]) || (in_trim && !token.is_any(&[")"]));
         let wants_name = in_column_list
             || previous.is_any(&["JOIN", "UPDATE", "TABLE", "SET", "."])
             || (previous.is_any(&["FROM"]) && !in_trim);
@@ -150,13 +140,7 @@ fn rewrite(before: &[Token<'_>], token: &Token<'_>, after: &[Token<'_>]) -> Stri
             "&&" => "AND".into(),
             "<=>" => "IS".into(),
             "RLIKE" => "REGEXP".into(),
-            "SEPARATOR"
-                if after
-                    .first()
-                    .is_some_and(|token| matches!(token.kind, Kind::Text(_))) =>
-            {
-                ",".into()
-            }
+            "SEPARATOR" if after.first().is_some_and(|token| matches!(token.kind, Kind::Text(_))) => ",".into(),
             "IGNORE" if follows(&["INSERT", "UPDATE"]) => "OR IGNORE".into(),
             "VALUE" if follows(&[")"]) && precedes(&["("]) => "VALUES".into(),
             "IF" if precedes(&["("]) => "iif".into(),
@@ -164,9 +148,7 @@ fn rewrite(before: &[Token<'_>], token: &Token<'_>, after: &[Token<'_>]) -> Stri
                 format!("mysql_{}", token.written)
             }
             // SQLite takes these for a broken number and for a placeholder.
-            word if word.starts_with(|c: char| c.is_ascii_digit() || c == '$') => {
-                quote_name(token.written)
-            }
+            word if word.starts_with(|c: char| c.is_ascii_digit() || c == '$') => quote_name(token.written),
             _ => token.written.into(),
         },
     }
@@ -175,10 +157,7 @@ fn rewrite(before: &[Token<'_>], token: &Token<'_>, after: &[Token<'_>]) -> Stri
 /// MySQL compares text with a number as numbers, and stores `1.50` in a text column as it is written.
 fn rewrite_number(before: &[Token<'_>], written: &str, after: &[Token<'_>]) -> String {
     let back = |distance: usize, choices: &[&str]| {
-        before
-            .len()
-            .checked_sub(distance)
-            .is_some_and(|index| before[index].is_any(choices))
+        before.len().checked_sub(distance).is_some_and(|index| before[index].is_any(choices))
     };
     let precedes = |choices: &[&str]| after.first().is_some_and(|token| token.is_any(choices));
     let as_text = match written.trim_start_matches('0') {
@@ -206,11 +185,6 @@ fn is_in_values(before: &[Token<'_>]) -> bool {
     let Some(values) = before.iter().position(|token| token.is_any(&["VALUES"])) else {
         return false;
     };
-    let count = |symbol| {
-        before[values..]
-            .iter()
-            .filter(|token| token.is_any(&[symbol]))
-            .count()
-    };
+    let count = |symbol| before[values..].iter().filter(|token| token.is_any(&[symbol])).count();
     before[0].is_any(&["INSERT", "REPLACE"]) && count("(") == count(")") + 1
 }

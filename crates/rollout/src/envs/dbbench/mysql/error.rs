@@ -16,10 +16,7 @@ pub(in crate::envs::dbbench) struct SqlError {
 
 impl SqlError {
     fn new(code: &'static str, message: impl Into<String>) -> Self {
-        Self {
-            code,
-            message: message.into(),
-        }
+        Self { code, message: message.into() }
     }
 
     pub(super) fn empty() -> Self {
@@ -27,19 +24,12 @@ impl SqlError {
     }
 
     pub(super) fn too_large() -> Self {
-        Self::new(
-            "1153 (08S01)",
-            "Got a packet bigger than 'max_allowed_packet' bytes",
-        )
+        Self::new("1153 (08S01)", "Got a packet bigger than 'max_allowed_packet' bytes")
     }
 
     /// A syntax error at the byte offset `at`.
     pub(super) fn syntax(sql: &str, at: usize) -> Self {
-        let near: String = sql[at..]
-            .trim_end_matches([';', ' ', '\n'])
-            .chars()
-            .take(MAX_NEAR_CHARS)
-            .collect();
+        let near: String = sql[at..].trim_end_matches([';', ' ', '\n']).chars().take(MAX_NEAR_CHARS).collect();
         let line = sql[..at].matches('\n').count() + 1;
         let message = format!(
             "You have an error in your SQL syntax; check the manual that corresponds to your MySQL server version \
@@ -59,10 +49,9 @@ impl SqlError {
             other => (other.sqlite_error_code(), other.to_string()),
         };
         match code {
-            Some(ErrorCode::OperationInterrupted) => Self::new(
-                "3024 (HY000)",
-                "Query execution was interrupted, maximum statement execution time exceeded",
-            ),
+            Some(ErrorCode::OperationInterrupted) => {
+                Self::new("3024 (HY000)", "Query execution was interrupted, maximum statement execution time exceeded")
+            }
             Some(ErrorCode::TooBig) => Self::too_large(),
             Some(ErrorCode::DiskFull) => Self::new("1114 (HY000)", "The table is full"),
             Some(ErrorCode::OutOfMemory) => Self::new("1037 (HY001)", "Out of memory"),
@@ -74,48 +63,21 @@ impl SqlError {
         let after = |marker: &str| said.split_once(marker).map(|(_, name)| name);
         if let Some(table) = after("no such table: ") {
             Self::new("1146 (42S02)", format!("Table '{table}' doesn't exist"))
-        } else if let Some(column) =
-            after("no such column: ").or_else(|| after("has no column named "))
-        {
-            Self::new(
-                "1054 (42S22)",
-                format!(
-                    "Unknown column '{column}' in '{}'",
-                    clause(&sql[..at.unwrap_or(0)])
-                ),
-            )
+        } else if let Some(column) = after("no such column: ").or_else(|| after("has no column named ")) {
+            Self::new("1054 (42S22)", format!("Unknown column '{column}' in '{}'", clause(&sql[..at.unwrap_or(0)])))
         } else if let Some(column) = after("ambiguous column name: ") {
-            Self::new(
-                "1052 (23000)",
-                format!("Column '{column}' in field list is ambiguous"),
-            )
+            Self::new("1052 (23000)", format!("Column '{column}' in field list is ambiguous"))
         } else if let Some(function) = after("no such function: ") {
-            Self::new(
-                "1305 (42000)",
-                format!("FUNCTION {function} does not exist"),
-            )
+            Self::new("1305 (42000)", format!("FUNCTION {function} does not exist"))
         } else if let Some(column) = after("duplicate column name: ") {
             Self::new("1060 (42S21)", format!("Duplicate column name '{column}'"))
-        } else if let Some(table) =
-            after("table ").and_then(|rest| rest.strip_suffix(" already exists"))
-        {
-            Self::new(
-                "1050 (42S01)",
-                format!("Table '{}' already exists", table.trim_matches('`')),
-            )
-        } else if said.ends_with("syntax error")
-            || said.starts_with("unrecognized token")
-            || said == "incomplete input"
+        } else if let Some(table) = after("table ").and_then(|rest| rest.strip_suffix(" already exists")) {
+            Self::new("1050 (42S01)", format!("Table '{}' already exists", table.trim_matches('`')))
+        } else if said.ends_with("syntax error") || said.starts_with("unrecognized token") || said == "incomplete input"
         {
             Self::syntax(sql, at.unwrap_or(sql.len()))
-        } else if ["values for", "values were supplied", "all VALUES must"]
-            .iter()
-            .any(|words| said.contains(words))
-        {
-            Self::new(
-                "1136 (21S01)",
-                "Column count doesn't match value count at row 1",
-            )
+        } else if ["values for", "values were supplied", "all VALUES must"].iter().any(|words| said.contains(words)) {
+            Self::new("1136 (21S01)", "Column count doesn't match value count at row 1")
         } else if said.starts_with("misuse of aggregate") {
             Self::new("1111 (HY000)", "Invalid use of group function")
         } else if said.contains("not authorized") {
@@ -137,10 +99,5 @@ fn clause(sql: &str) -> &'static str {
         "ON" => Some("on clause"),
         _ => None,
     };
-    tokenize(sql)
-        .unwrap_or_default()
-        .iter()
-        .rev()
-        .find_map(|token| named(token.written))
-        .unwrap_or("field list")
+    tokenize(sql).unwrap_or_default().iter().rev().find_map(|token| named(token.written)).unwrap_or("field list")
 }

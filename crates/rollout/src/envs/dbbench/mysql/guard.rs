@@ -17,9 +17,8 @@ pub(super) const MAX_STATEMENT_BYTES: usize = 32 << 10;
 
 pub(super) fn install(connection: &mut Connection) -> rusqlite::Result<()> {
     // 16 MiB of tables. Large sorts spill to a file and not to memory.
-    connection.execute_batch(
-        "PRAGMA temp_store = FILE; PRAGMA max_page_count = 4096; PRAGMA temp.max_page_count = 4096",
-    )?;
+    connection
+        .execute_batch("PRAGMA temp_store = FILE; PRAGMA max_page_count = 4096; PRAGMA temp.max_page_count = 4096")?;
     for (limit, value) in [
         (Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES),
         (Limit::SQLITE_LIMIT_COLUMN, MAX_COLUMNS),
@@ -43,8 +42,7 @@ fn authorize(context: AuthContext<'_>) -> Authorization {
         | AuthAction::CreateTempTrigger { .. }
         | AuthAction::Unknown { .. }
         | AuthAction::Function {
-            function_name:
-                "load_extension" | "fts3_tokenizer" | "zeroblob" | "randomblob" | "printf",
+            function_name: "load_extension" | "fts3_tokenizer" | "zeroblob" | "randomblob" | "printf",
         } => Authorization::Deny,
         _ => Authorization::Allow,
     }

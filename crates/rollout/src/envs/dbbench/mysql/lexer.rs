@@ -24,9 +24,7 @@ pub(super) struct Token<'a> {
 impl Token<'_> {
     /// Whether this is one of some keywords or symbols.
     pub(super) fn is_any(&self, choices: &[&str]) -> bool {
-        choices
-            .iter()
-            .any(|choice| self.written.eq_ignore_ascii_case(choice))
+        choices.iter().any(|choice| self.written.eq_ignore_ascii_case(choice))
     }
 }
 
@@ -41,37 +39,19 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<Token<'_>>, SqlError> {
             continue;
         }
         let (kind, length) = if matches!(first, '\'' | '"' | '`') {
-            let (value, length) =
-                unquote(rest, first).ok_or_else(|| SqlError::syntax(sql, start))?;
-            (
-                if first == '`' {
-                    Kind::Name(value)
-                } else {
-                    Kind::Text(value)
-                },
-                length,
-            )
+            let (value, length) = unquote(rest, first).ok_or_else(|| SqlError::syntax(sql, start))?;
+            (if first == '`' { Kind::Name(value) } else { Kind::Text(value) }, length)
         } else if let Some(length) = number_length(rest) {
             (Kind::Number, length)
         } else if is_word_char(first) {
-            (
-                Kind::Word,
-                rest.find(|c| !is_word_char(c)).unwrap_or(rest.len()),
-            )
+            (Kind::Word, rest.find(|c| !is_word_char(c)).unwrap_or(rest.len()))
         } else {
             (
                 Kind::Symbol,
-                LONG_SYMBOLS
-                    .iter()
-                    .find(|symbol| rest.starts_with(**symbol))
-                    .map_or(1, |symbol| symbol.len()),
+                LONG_SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)).map_or(1, |symbol| symbol.len()),
             )
         };
-        tokens.push(Token {
-            kind,
-            written: &rest[..length],
-            start,
-        });
+        tokens.push(Token { kind, written: &rest[..length], start });
         start += length;
     }
     Ok(tokens)
@@ -94,8 +74,7 @@ fn blank_length(text: &str) -> Option<usize> {
 
 /// `None` too for a name that starts with digits, such as `2nd`.
 fn number_length(text: &str) -> Option<usize> {
-    let digits_end =
-        |from: usize| from + text[from..].bytes().take_while(u8::is_ascii_digit).count();
+    let digits_end = |from: usize| from + text[from..].bytes().take_while(u8::is_ascii_digit).count();
     let mut end = digits_end(0);
     if text[end..].starts_with('.') {
         end = digits_end(end + 1);

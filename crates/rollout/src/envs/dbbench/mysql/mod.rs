@@ -30,16 +30,10 @@ impl Database {
     pub(super) fn new(table: &Table) -> rusqlite::Result<Self> {
         let mut connection = Connection::open_in_memory()?;
         let name = quote_name(&table.name);
-        let columns: Vec<_> = table
-            .columns
-            .iter()
-            .map(|name| format!("{} TEXT COLLATE NOCASE", quote_name(name)))
-            .collect();
+        let columns: Vec<_> =
+            table.columns.iter().map(|name| format!("{} TEXT COLLATE NOCASE", quote_name(name))).collect();
         connection.execute(&format!("CREATE TABLE {name} ({})", columns.join(", ")), [])?;
-        let insert = format!(
-            "INSERT INTO {name} VALUES ({})",
-            vec!["?"; columns.len()].join(", ")
-        );
+        let insert = format!("INSERT INTO {name} VALUES ({})", vec!["?"; columns.len()].join(", "));
         for row in &table.rows {
             connection.execute(&insert, params_from_iter(row))?;
         }
@@ -54,70 +48,37 @@ impl Database {
         match dialect::translate(sql)? {
             Statement::ShowDatabases => Ok(vec![vec![text("dbbench")]]),
             Statement::ShowTables => self
-                .query(
-                    "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') ORDER BY name",
-                    MAX_ROWS,
-                )
+                .query("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') ORDER BY name", MAX_ROWS)
                 .map_err(|error| SqlError::from_sqlite(&error, sql)),
             Statement::Describe(table) => {
-                let select = self
-                    .connection
-                    .prepare(&format!("SELECT * FROM {}", quote_name(&table)));
+                let select = self.connection.prepare(&format!("SELECT * FROM {}", quote_name(&table)));
                 let select = select.map_err(|error| SqlError::from_sqlite(&error, sql))?;
-                let describe = |name| {
-                    vec![
-                        text(name),
-                        text("text"),
-                        text("YES"),
-                        text(""),
-                        Value::Null,
-                        text(""),
-                    ]
-                };
+                let describe = |name| vec![text(name), text("text"), text("YES"), text(""), Value::Null, text("")];
                 Ok(select.column_names().into_iter().map(describe).collect())
             }
-            Statement::Other(translation) => self
-                .query(&translation.sql, MAX_ROWS)
-                .map_err(|error| translation.explain(&error)),
+            Statement::Other(translation) => {
+                self.query(&translation.sql, MAX_ROWS).map_err(|error| translation.explain(&error))
+            }
         }
     }
 
     /// What the table's original columns hold now, without the NULLs.
     pub(super) fn cells(&mut self, table: &Table) -> rusqlite::Result<Vec<Vec<String>>> {
-        let columns: Vec<_> = table
-            .columns
-            .iter()
-            .map(|name| format!("CAST({} AS TEXT)", quote_name(name)))
-            .collect();
-        let sql = format!(
-            "SELECT {} FROM {}",
-            columns.join(", "),
-            quote_name(&table.name)
-        );
+        let columns: Vec<_> = table.columns.iter().map(|name| format!("CAST({} AS TEXT)", quote_name(name))).collect();
+        let sql = format!("SELECT {} FROM {}", columns.join(", "), quote_name(&table.name));
         // A table that has grown this much is wrong whatever the rest of it holds.
         let rows = self.query(&sql, table.rows.len() + MAX_ROWS)?;
         let text = |cell| {
-            if let Value::Text(text) = cell {
-                Some(text)
-            } else {
-                None
-            }
+            if let Value::Text(text) = cell { Some(text) } else { None }
         };
-        Ok(rows
-            .into_iter()
-            .map(|row| row.into_iter().filter_map(text).collect())
-            .collect())
+        Ok(rows.into_iter().map(|row| row.into_iter().filter_map(text).collect()).collect())
     }
 
     fn query(&mut self, sql: &str, max_rows: usize) -> rusqlite::Result<Vec<Vec<Value>>> {
         guard::renew_budget(&mut self.connection)?;
         let mut statement = self.connection.prepare(sql)?;
         let width = statement.column_count();
-        let rows = statement.query_map([], |row| {
-            (0..width)
-                .map(|index| Ok(owned(row.get_ref(index)?)))
-                .collect()
-        })?;
+        let rows = statement.query_map([], |row| (0..width).map(|index| Ok(owned(row.get_ref(index)?))).collect())?;
         rows.take(max_rows).collect()
     }
 }

@@ -1,0 +1,6 @@
+mod dbbench;
+mod dbbench_sql;
+mod harness_folder;
+mod http;
+mod runner;
+mod support;
