@@ -58,12 +58,18 @@ pub fn load_harness(name_or_folder: &str) -> Result<Harness, HarnessError> {
     Harness::from_files(files).map_err(|problems| HarnessError::Invalid { dir: dir.to_owned(), problems })
 }
 
-/// Writes `harness` in place of any that `dir` holds. Files that are no part of a harness stay.
-pub fn write_harness(harness: &Harness, dir: &Path) -> Result<(), HarnessError> {
+/// Makes the folder if need be, and refuses one that holds something other than a harness.
+pub fn check_harness_destination(dir: &Path) -> Result<(), HarnessError> {
     fs::create_dir_all(dir).map_err(at(dir))?;
     if !dir.join(MANIFEST).is_file() && fs::read_dir(dir).map_err(at(dir))?.next().is_some() {
         return Err(HarnessError::NotAHarness(dir.to_owned()));
     }
+    Ok(())
+}
+
+/// Writes `harness` in place of any that `dir` holds. Files that are no part of a harness stay.
+pub fn write_harness(harness: &Harness, dir: &Path) -> Result<(), HarnessError> {
+    check_harness_destination(dir)?;
     // The manifest is never removed, and is written first, so an interrupted write can be repeated.
     for name in harness_files(dir)?.into_iter().filter(|name| name != MANIFEST) {
         remove(dir, &name)?;

@@ -1,5 +1,6 @@
 //! Any server that speaks Chat Completions.
 
+use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -66,7 +67,7 @@ impl Http {
         let secrets = key.iter().cloned().chain(endpoint.password().map(str::to_owned)).chain(in_url);
         Ok(Self {
             name: name.to_owned(),
-            client: client(key.as_deref())?,
+            client: client(&endpoint, key.as_deref())?,
             shown_url: format!("{}{base_path}", endpoint.origin().ascii_serialization()),
             // Placeholder keys such as "x" would blot out ordinary words.
             secrets: secrets.filter(|secret| secret.len() >= 6).collect(),
@@ -173,7 +174,7 @@ impl Http {
     }
 }
 
-fn client(key: Option<&str>) -> Result<Client, Fault> {
+fn client(endpoint: &Url, key: Option<&str>) -> Result<Client, Fault> {
     // This fails only if a provider is installed already.
     #[allow(deprecated, reason = "ring is the provider that builds without cmake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -186,13 +187,20 @@ fn client(key: Option<&str>) -> Result<Client, Fault> {
         value.set_sensitive(true);
         headers.insert(AUTHORIZATION, value);
     }
-    Client::builder()
+    // A proxy would take a loopback address for its own.
+    let builder = if is_loopback(endpoint) { Client::builder().no_proxy() } else { Client::builder() };
+    builder
         .user_agent(concat!("snaffle/", env!("CARGO_PKG_VERSION")))
         .default_headers(headers)
         .connect_timeout(CONNECT_TIMEOUT)
         .timeout(timeout()?)
         .build()
         .map_err(|error| Fault::new(format!("cannot set up an HTTP client: {error}")))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn timeout() -> Result<Duration, Fault> {

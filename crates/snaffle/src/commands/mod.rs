@@ -1,6 +1,8 @@
 //! The command line, with one module for each command.
 
 mod check;
+mod demo;
+mod evolve;
 mod run;
 
 use clap::{Parser, Subcommand};
@@ -19,8 +21,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch a small model get better at unseen tasks, with no key or server
+    Demo(demo::DemoArgs),
     /// Run a model on an environment's tasks, with or without a harness
     Run(run::RunArgs),
+    /// Evolve a harness from a model's failures, and test whether it helps
+    Evolve(evolve::EvolveArgs),
     /// Load a harness and report every problem in it
     Check(check::CheckArgs),
 }
@@ -29,6 +35,8 @@ impl Cli {
     pub async fn execute(self) -> anyhow::Result<Status> {
         match self.command {
             Command::Run(args) => run::execute(args, &self.global).await,
+            Command::Demo(args) => demo::execute(args, &self.global).await,
+            Command::Evolve(args) => evolve::execute(args, &self.global).await,
             Command::Check(args) => check::execute(&args, &self.global),
         }
     }

@@ -21,6 +21,12 @@ fn json_is_one_document_even_with_episodes_shown() {
 }
 
 #[test]
+fn shop_needs_no_files() {
+    let summary = Project::new().run("run --env shop --seed 3 --model reference --json").json();
+    assert_eq!((counts(&summary), &summary["wrong_writes"]), (json!([48, 48, 0]), &json!(0)));
+}
+
+#[test]
 fn controls_are_labelled() {
     let project = Project::new();
     for (control, solved) in [("reference", "4/4"), ("idle", "0/4")] {
@@ -54,13 +60,16 @@ fn a_killed_run_loses_no_finished_episode() {
 
 #[cfg(unix)]
 #[test]
-fn ctrl_c_says_how_to_resume() {
+fn ctrl_c_loses_no_finished_episode_and_says_how_to_resume() {
     let project = Project::new();
-    let (_server, _, child) = stalled_run(&project);
+    let (_server, arguments, child) = stalled_run(&project);
     std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(130));
     assert!(String::from_utf8_lossy(&output.stderr).contains("the same command resumes"));
+
+    let summary = project.run(&arguments).json();
+    assert_eq!((counts(&summary), &summary["reused"]), (json!([4, 4, 0]), &json!(2)));
 }
 
 #[test]
@@ -103,6 +112,26 @@ fn a_full_context_is_a_scored_outcome() {
     let server = Server::start(|_| Some((400, json!({"error": {"code": "context_length_exceeded"}}))));
     let summary = Project::new().run(&format!("{RUN} --model {} --json", server.model)).json();
     assert_eq!((counts(&summary), &summary["endings"]), (json!([4, 0, 0]), &json!({"context_full": 4})));
+}
+
+#[test]
+fn a_runaway_query_is_an_error_for_the_model_and_the_episode_goes_on() {
+    let server = Server::start(|earlier| {
+        let query = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT COUNT(*) FROM n";
+        let call = json!({"function": {"name": "execute_sql", "arguments": {"query": query}}});
+        if earlier == 0 { completion(json!({"tool_calls": [call]})) } else { right_answer() }
+    });
+    let ran = Project::new().run(&format!("{RUN} --model {} --limit 1 --show 1", server.model));
+    assert!(ran.stdout.contains("3024 (HY000)") && ran.stdout.contains("2 steps): solved"), "{ran:?}");
+}
+
+#[test]
+fn a_server_on_this_machine_is_not_reached_through_a_proxy() {
+    let (project, server, proxy) =
+        (Project::new(), Server::start(|_| right_answer()), Server::start(|_| Some((403, json!({})))));
+    let mut command = project.command(&format!("{RUN} --model {} --json", server.model));
+    command.env_remove("NO_PROXY").env_remove("no_proxy").env("HTTP_PROXY", proxy.model.trim_start_matches("mock@"));
+    assert_eq!(counts(&Ran::of(&mut command).json()), json!([4, 4, 0]));
 }
 
 #[test]

@@ -1,0 +1,98 @@
+//! A played training task, as much as a proposer may know of it: no family, and of the scorer only its result.
+
+use snaffle_core::{Call, Message, ResultKind, Tool, Transcript};
+use snaffle_rollout::{Ending, Outcome};
+
+/// A call that ran, with its result.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Exchange {
+    pub call: Call,
+    pub result: String,
+    pub kind: ResultKind,
+}
+
+impl Exchange {
+    pub fn failed(&self) -> bool {
+        self.kind == ResultKind::Failed
+    }
+
+    pub(crate) fn arguments(&self) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+        self.call.arguments.value().and_then(|arguments| arguments.as_object()).into_iter().flatten()
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Episode {
+    pub task: String,
+    pub system: String,
+    pub tools: Vec<Tool>,
+    /// The first user message.
+    pub request: String,
+    pub exchanges: Vec<Exchange>,
+    /// The last reply, if it made no call.
+    pub closing: Option<String>,
+    pub success: bool,
+    pub wrong_write: bool,
+    pub ending: Ending,
+    pub transcript: Transcript,
+}
+
+impl From<&Outcome> for Episode {
+    fn from(outcome: &Outcome) -> Self {
+        let view = outcome.transcript.client_view();
+        let (mut request, mut closing, mut exchanges) = (None, None, Vec::new());
+        let mut open: &[Call] = &[];
+        for message in &view.messages {
+            match message {
+                Message::User { text } => request = request.or(Some(text.clone())),
+                Message::Assistant(reply) => {
+                    open = &reply.calls;
+                    closing = reply.calls.is_empty().then(|| reply.text.clone());
+                }
+                Message::Tool { call_id, content } => {
+                    let call = open.iter().find(|call| call.id == *call_id).cloned();
+                    exchanges.extend(call.map(|call| Exchange {
+                        call,
+                        result: content.clone(),
+                        kind: ResultKind::of(content),
+                    }));
+                }
+                _ => {}
+            }
+        }
+        Self {
+            task: outcome.task.id.clone(),
+            system: view.system.clone(),
+            tools: view.tools.clone(),
+            request: request.unwrap_or_default(),
+            exchanges,
+            closing,
+            success: outcome.success(),
+            wrong_write: outcome.score.wrong_write,
+            ending: outcome.ending.clone(),
+            transcript: outcome.transcript.clone(),
+        }
+    }
+}
+
+impl Episode {
+    pub(crate) fn calls(&self, tool: &str) -> bool {
+        self.exchanges.iter().any(|exchange| exchange.call.name == tool)
+    }
+
+    pub(crate) fn ends_with(&self, tool: &str) -> bool {
+        self.exchanges.last().is_some_and(|exchange| exchange.call.name == tool)
+    }
+}
+
+/// The strings and numbers of an argument, as text.
+pub(crate) fn scalars(value: &serde_json::Value) -> Vec<String> {
+    match value {
+        serde_json::Value::String(text) => vec![text.clone()],
+        serde_json::Value::Number(number) => vec![number.to_string()],
+        serde_json::Value::Array(items) => items.iter().flat_map(scalars).collect(),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,79 @@
+//! The checks on an edit that cost no model call.
+
+use std::sync::Arc;
+
+use snaffle_core::{Harness, mentions};
+
+use crate::episode::scalars;
+use crate::replay::Stage;
+use crate::{Edit, Episode};
+
+/// A rule that rests on one task is that task's answer in disguise.
+const MIN_SUPPORT: usize = 2;
+const MIN_LITERAL_CHARS: usize = 5;
+/// Known solutions can be sloppy, so a rule may stand in the way of one in this many.
+const SOLUTIONS_PER_CONFLICT: usize = 10;
+
+/// The edited harness, or the reason to refuse it.
+pub(crate) fn admit(
+    edit: &Edit,
+    incumbent: &Arc<Harness>,
+    solutions: &[Episode],
+    runs: &[Episode],
+    stage: &Stage,
+) -> Result<Arc<Harness>, String> {
+    let loaded = Harness::from_files(edit.files.clone());
+    let candidate = Arc::new(loaded.map_err(|problems| format!("it does not load: {problems}"))?);
+    if edit.support < MIN_SUPPORT {
+        return Err(format!("fewer than {MIN_SUPPORT} tasks speak for it"));
+    }
+    if let Some((task, literal)) = find_literal(&added_text(incumbent, &candidate), solutions, runs) {
+        return Err(format!("it holds `{literal}`, which belongs to task {task} alone"));
+    }
+    let is_blocked =
+        |solution: &&Episode| stage.walk(&candidate, solution).is_none() && stage.walk(incumbent, solution).is_some();
+    let blocked = solutions.iter().filter(is_blocked).count();
+    if blocked * SOLUTIONS_PER_CONFLICT > solutions.len() {
+        return Err(format!("it would block {blocked} of {} known solutions", solutions.len()));
+    }
+    Ok(candidate)
+}
+
+/// The new lines that can act. A worked example is one task's by design, and evidence is never shown to the model.
+fn added_text(incumbent: &Harness, candidate: &Harness) -> String {
+    let mut added = String::new();
+    for (path, text) in candidate.files() {
+        let old = incumbent.files().get(path).map_or("", String::as_str);
+        let mut in_example = false;
+        for line in text.lines() {
+            if line.starts_with("```") {
+                in_example = !in_example && line.trim_start_matches('`').trim() == "example";
+            } else if !in_example && !line.trim_start().starts_with("evidence") && !old.contains(line) {
+                added.push_str(line);
+                added.push('\n');
+            }
+        }
+    }
+    added
+}
+
+/// A value that one task passes to a tool, and that no other task's text holds.
+fn find_literal<'e>(text: &str, solutions: &'e [Episode], runs: &'e [Episode]) -> Option<(&'e str, String)> {
+    let episodes = || solutions.iter().chain(runs);
+    let holds = |episode: &Episode, value: &str| {
+        episode.request.contains(value) || episode.exchanges.iter().any(|exchange| exchange.result.contains(value))
+    };
+    episodes().find_map(|episode| {
+        let arguments = episode.exchanges.iter().flat_map(|exchange| exchange.arguments());
+        let mut values = arguments.flat_map(|(_, value)| scalars(value));
+        let literal = values.find(|value| {
+            // A plain word could be anyone's.
+            value.chars().count() >= MIN_LITERAL_CHARS
+                && !value.chars().all(|letter| letter.is_lowercase() || letter == '_')
+                && mentions(text, value)
+                && holds(episode, value)
+                && !episodes().any(|other| other.task != episode.task && holds(other, value))
+        });
+        literal.map(|literal| (episode.task.as_str(), literal))
+    })
+}

@@ -1,0 +1,99 @@
+//! The built-in proposer. It needs no model and knows no environment: each idea is a pattern that it looks for
+//! across solved training episodes, and turns into rules.
+
+mod cards;
+mod change;
+mod corpus;
+mod draft;
+mod examples;
+mod finish;
+mod grounding;
+mod hints;
+mod order;
+mod records;
+mod shapes;
+mod template;
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use snaffle_rollout::Fault;
+
+use self::change::Change;
+use self::corpus::Corpus;
+use self::draft::Draft;
+use crate::{Edit, Evidence, Proposer};
+
+type Idea = fn(&Corpus, &Draft) -> Option<Change>;
+
+/// Examples go first, since until a model acts there is nothing to guard. Rules that hold it back go before
+/// those that push it to act, which alone add wrong writes.
+const IDEAS: [Idea; 15] = [
+    examples::by_kind,
+    examples::fixed,
+    guarded_examples,
+    finish::stop_when_done,
+    cards::quoted_names,
+    grounding::grounded_arguments,
+    order::prerequisites,
+    records::record_guards,
+    grounding::unrelated_tools,
+    order::once_only,
+    finish::keep_going,
+    order::no_repeats,
+    hints::error_hints,
+    cards::opening_probe,
+    examples::doubled,
+];
+
+/// A rule that was useless alone may pay once another has been kept.
+const PASSES: usize = 2;
+
+/// Derives worked examples and rules from solved training episodes.
+#[derive(Default)]
+pub struct Miner {
+    draft: Option<Draft>,
+    /// How many ideas have had their turn, over all passes.
+    turns: usize,
+    /// For each idea that was proposed, the version of the harness that it was tried on.
+    tried_on: BTreeMap<usize, String>,
+    /// The draft with the last proposal in it.
+    proposed: Option<Draft>,
+}
+
+#[async_trait]
+impl Proposer for Miner {
+    async fn propose(&mut self, evidence: Evidence<'_>) -> Result<Option<Edit>, Fault> {
+        if let Some(proposed) = self.proposed.take().filter(|_| evidence.trials.last().is_some_and(|trial| trial.kept))
+        {
+            self.draft = Some(proposed);
+        }
+        let draft = self.draft.get_or_insert_with(|| Draft::new(evidence.harness));
+        let corpus = Corpus::new(evidence);
+        while self.turns < PASSES * IDEAS.len() {
+            let place = self.turns % IDEAS.len();
+            self.turns += 1;
+            if self.tried_on.get(&place).is_some_and(|version| version == evidence.harness.version()) {
+                continue;
+            }
+            let Some(change) = IDEAS[place](&corpus, draft) else { continue };
+            let Some(next) = draft.with(&change) else { continue };
+            self.tried_on.insert(place, evidence.harness.version().to_owned());
+            let edit = Edit::new(change.title, change.layer, change.support, next.files());
+            self.proposed = Some(next);
+            return Ok(Some(edit));
+        }
+        Ok(None)
+    }
+}
+
+/// Examples that were refused alone, for the wrong writes that they invite, may be safe behind the guards.
+fn guarded_examples(corpus: &Corpus, draft: &Draft) -> Option<Change> {
+    let mut change = examples::by_kind(corpus, draft).or_else(|| examples::fixed(corpus, draft))?;
+    let guards: [Idea; 4] =
+        [finish::stop_when_done, grounding::grounded_arguments, order::prerequisites, records::record_guards];
+    let before = change.rules.len();
+    change.rules.extend(guards.iter().filter_map(|idea| idea(corpus, draft)).flat_map(|guard| guard.rules));
+    change.title = "worked examples, with guards".into();
+    (change.rules.len() > before).then_some(change)
+}

@@ -1,0 +1,78 @@
+//! Getting solved training episodes to learn from.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use snaffle_core::Harness;
+use snaffle_rollout::{Fault, Runner, Task, play_reference};
+
+use crate::provenance::without_guesses;
+use crate::{Episode, Evolution};
+
+/// Long enough for the rare kinds of task, short enough to replay every edit against.
+const MAX_REFERENCES: usize = 200;
+const EXPLORING_TEMPERATURE: f64 = 0.7;
+const EXPLORING_ROUND: usize = 16;
+
+/// A model that has seen no example often makes no call at all, and a constraint gets it started.
+const EXPLORING_RULE: &str = r#"
+[[rule]]
+id = "exploring"
+use = "require_call"
+when = "step < 2"
+upfront = true
+retry = "silent"
+"#;
+
+/// References that do not score are dropped: a benchmark's own solutions can be wrong.
+pub(crate) async fn references(evolution: &Evolution, train: &[Task]) -> Result<Vec<Episode>, Fault> {
+    let mut played = Vec::new();
+    for task in train.iter().take(MAX_REFERENCES) {
+        played.extend(play_reference(evolution.env.as_ref(), task).await?.as_ref().map(Episode::from));
+    }
+    Ok(without_guesses(shortest_successes(&played)))
+}
+
+/// Samples `episodes` episodes, going round the tasks that are still unsolved.
+pub(crate) async fn explore(
+    evolution: &Evolution,
+    start: &Harness,
+    train: &[Task],
+    episodes: usize,
+) -> Result<Vec<Episode>, Fault> {
+    let mut files = start.files().clone();
+    files.entry("harness.toml".into()).or_insert_with(|| "format = 1\n".into()).push_str(EXPLORING_RULE);
+    let harness = Arc::new(Harness::from_files(files).map_err(Fault::new)?);
+    let mut runner: Runner = evolution.runner.clone();
+    runner.sampling.temperature = runner.sampling.temperature.max(EXPLORING_TEMPERATURE);
+
+    let (mut played, mut waiting) = (Vec::<Episode>::new(), Vec::new());
+    while played.len() < episodes {
+        if waiting.is_empty() {
+            let solved = |task: &&Task| played.iter().any(|episode| episode.success && episode.task == task.id);
+            waiting = train.iter().filter(|task| !solved(task)).cloned().collect();
+            runner.sampling.trial += 1;
+        }
+        let round: Vec<Task> =
+            waiting.drain(..waiting.len().min(EXPLORING_ROUND).min(episodes - played.len())).collect();
+        if round.is_empty() {
+            break;
+        }
+        played.extend(runner.run("exploring", &evolution.env, &harness, &round).await?.iter().map(Episode::from));
+    }
+    Ok(played)
+}
+
+/// For each task, the success with the fewest calls, without those that failed or were repeated.
+pub(crate) fn shortest_successes(episodes: &[Episode]) -> Vec<Episode> {
+    let mut best: BTreeMap<&str, Episode> = BTreeMap::new();
+    for episode in episodes.iter().filter(|episode| episode.success) {
+        let mut tidy = episode.clone();
+        tidy.exchanges.retain(|exchange| !exchange.failed());
+        tidy.exchanges.dedup_by(|a, b| a.call.to_string() == b.call.to_string() && a.result == b.result);
+        if best.get(episode.task.as_str()).is_none_or(|known| tidy.exchanges.len() < known.exchanges.len()) {
+            best.insert(&episode.task, tidy);
+        }
+    }
+    best.into_values().collect()
+}

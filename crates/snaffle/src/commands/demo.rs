@@ -1,0 +1,78 @@
+//! `snaffle demo`: an evolution on `shop` that needs no key, server or file.
+
+use std::path::PathBuf;
+
+use snaffle_evolve::{Evolution, Miner};
+use snaffle_rollout::{Outcome, check_harness_destination};
+
+use super::evolve::{Measure, evolve};
+use crate::args::{EnvArgs, GlobalArgs, RunnerArgs, positive};
+use crate::exit::Status;
+use crate::{output, show};
+
+/// The largest model that finishes within a quarter of an hour on two cores.
+const MODEL: &str = "local:HuggingFaceTB/SmolLM2-360M-Instruct";
+const BUDGET: usize = 160;
+const SEARCH_TASKS: usize = 24;
+
+#[derive(clap::Args)]
+pub struct DemoArgs {
+    /// Where to write the evolved harness
+    #[arg(long, value_name = "DIR", default_value = "snaffle-demo")]
+    out: PathBuf,
+    /// The seed from which the tasks are generated
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// local:REPO_OR_FOLDER, or NAME@BASE_URL
+    #[arg(long, default_value = MODEL)]
+    model: String,
+    /// The most training episodes to play
+    #[arg(long, value_name = "EPISODES", default_value_t = BUDGET, value_parser = positive::<usize>())]
+    budget: usize,
+    #[command(flatten)]
+    runner: RunnerArgs,
+}
+
+pub async fn execute(args: DemoArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
+    check_harness_destination(&args.out)?;
+    output::note(
+        "A small frozen model works in a store's back office. Snaffle mines a harness for it from training tasks,\n\
+         then tests it on requests whose wording and entities it has not seen. Ctrl-C loses nothing.\n",
+    );
+    let env = EnvArgs { env: "shop".into(), data: None, seed: args.seed }.load()?;
+    let mut evolution = Evolution::new(env, args.runner.build(&args.model, global).await?);
+    evolution.budget = args.budget;
+    evolution.search_tasks = SEARCH_TASKS;
+    let (evolved, pairs) = evolve(&evolution, &mut Miner::default(), &args.out, Measure::Tasks(None)).await?;
+    if global.json {
+        output::print_json(&evolved)?;
+        return Ok(Status::Done);
+    }
+    if let Some((before, after)) = telling_pair(&pairs) {
+        output::print(format!("\nBefore: {}\n\nAfter: {}", show::episode(before), show::episode(after)))?;
+    }
+    output::print(&evolved)?;
+    output::print(next_steps(&args))?;
+    Ok(Status::Done)
+}
+
+/// A task that the harness won, if there is one; of those, the first where a rule refused a call.
+fn telling_pair(pairs: &[(Outcome, Outcome)]) -> Option<&(Outcome, Outcome)> {
+    let won = || pairs.iter().filter(|(before, after)| after.success() && !before.success());
+    let was_refused = |after: &Outcome| {
+        after.transcript.interventions().any(|done| done.applied && done.effect == snaffle_core::Effect::Veto)
+    };
+    won().find(|(_, after)| was_refused(after)).or(won().next()).or(pairs.first())
+}
+
+fn next_steps(DemoArgs { out, seed, model, .. }: &DemoArgs) -> String {
+    let out = out.display();
+    format!(
+        "\nNext:\n\
+         \x20 Read the rules and their evidence: {out}/harness.toml\n\
+         \x20 See more episodes:\n\
+         \x20   snaffle run --env shop --seed {seed} --model {model} --harness {out} --show 5\n\
+         \x20 Evolve one for a model that you serve:\n\
+         \x20   snaffle evolve --env shop --model qwen3:4b@http://localhost:11434/v1 --out my-harness"
+    )
+}
