@@ -2,7 +2,7 @@
 //!
 //! `cargo run --release -p snaffle-local --example throughput -- MODEL [EPISODES]`
 //!
-//! With 0 episodes it only makes one tool call.
+//! With 0 episodes it only shows a few answers.
 
 use futures::future::try_join_all;
 use serde_json::{Value, json};
@@ -19,12 +19,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let engine = Engine::load(&model, Options::default()).await?;
     println!("loaded {} in {:.1?}", engine.fingerprint(), start.elapsed());
 
-    let mut request = json!({"messages": [user("Where is my order W1042?")], "tools": tools(), "max_tokens": 48});
-    println!("{}", engine.render_prompt(&request)?);
-    for choice in ["auto", "required"] {
-        request["tool_choice"] = choice.into();
-        println!("{choice}: {}", engine.chat(&request).await?["choices"][0]);
-    }
+    show_answers(&engine).await?;
     if episodes == 0 {
         return Ok(());
     }
@@ -44,6 +39,22 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let all = try_join_all((0..episodes).map(|number| episode(&engine, &system, number)));
     measure(&format!("{episodes} episodes"), async { Ok(all.await?.concat()) }).await?;
     Ok(())
+}
+
+async fn show_answers(engine: &Engine) -> Result<(), Error> {
+    let show = async |label: &str, request: &Value| {
+        println!("{label}: {}", engine.chat(request).await?["choices"][0]["message"]);
+        Ok::<_, Error>(())
+    };
+    show("text", &json!({"messages": [user("What is the capital of France?")], "max_tokens": 16})).await?;
+    let mut request = json!({"messages": [user("Where is my order W1042?")], "tools": tools(), "max_tokens": 48});
+    show("auto", &request).await?;
+    request["tool_choice"] = "required".into();
+    show("required", &request).await?;
+    request["snaffle"] = json!({"allowed_tools": [tools()[1]]});
+    show("only cancel_order", &request).await?;
+    request["snaffle"] = json!({"avoid": [{"name": "get_order", "arguments": {"order_id": "W1042"}}]});
+    show("avoiding get_order W1042", &request).await
 }
 
 /// Two constrained calls, each with its result.

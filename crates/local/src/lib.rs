@@ -26,6 +26,9 @@ pub struct Options {
     pub cache_dir: Option<std::path::PathBuf>,
     /// The hub's address. Default: `$HF_ENDPOINT`, else `https://huggingface.co`.
     pub hub: Option<String>,
+    /// How long the hub may stay silent before an attempt fails. Default: `$HF_HUB_DOWNLOAD_TIMEOUT`
+    /// seconds, else a minute.
+    pub stall_timeout: Option<std::time::Duration>,
     /// The most tokens in a prompt and its reply. The model and `cache_tokens` also limit it.
     pub context: Option<usize>,
     /// How many tokens' keys and values are kept. Default: what fits in 4 GiB with the weights.

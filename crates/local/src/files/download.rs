@@ -5,13 +5,15 @@ use crate::{Error, Options};
 use reqwest::header::{LOCATION, RANGE};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url, redirect::Policy};
 use sha2::{Digest, Sha256};
+use std::io::Write;
+use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
-use tokio::io::AsyncWriteExt;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const STALL: Duration = Duration::from_secs(60);
+const CONNECT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 5;
 
 pub struct Hub {
@@ -34,14 +36,17 @@ impl Hub {
     pub fn new(repo: &str, options: &Options) -> Result<Hub, Error> {
         // This fails only if the program has chosen a provider already, which is as good.
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = |policy| {
-            let builder = Client::builder().user_agent(concat!("snaffle/", env!("CARGO_PKG_VERSION")));
-            builder.connect_timeout(STALL / 4).read_timeout(STALL).redirect(policy).build().map_err(network)
-        };
         let endpoint = options.hub.clone().or_else(|| variable("HF_ENDPOINT"));
+        let endpoint = endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
+        let client = |policy| {
+            // A proxy would take a loopback address for its own.
+            let builder = if is_loopback(endpoint) { Client::builder().no_proxy() } else { Client::builder() };
+            let builder = builder.user_agent(concat!("snaffle/", env!("CARGO_PKG_VERSION"))).redirect(policy);
+            builder.connect_timeout(CONNECT).read_timeout(stall_timeout(options)).build().map_err(network)
+        };
         Ok(Hub {
             repo: repo.to_owned(),
-            endpoint: endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/').to_owned(),
+            endpoint: endpoint.to_owned(),
             token: variable("HF_TOKEN"),
             following: client(Policy::limited(MAX_REDIRECTS))?,
             direct: client(Policy::none())?,
@@ -71,6 +76,8 @@ impl Hub {
                 std::fs::remove_file(&partial).map_err(Error::io(&partial))?;
                 return Err(Error::Download(format!("{name} has the wrong {fault}, and was discarded")));
             }
+            let file = std::fs::OpenOptions::new().append(true).open(&partial);
+            file.and_then(|file| file.sync_all()).map_err(Error::io(&partial))?;
             std::fs::rename(&partial, &path).map_err(Error::io(&path))
         })
         .await
@@ -113,8 +120,8 @@ impl Hub {
         bar: &indicatif::ProgressBar,
     ) -> Result<(), Error> {
         let io = Error::io(partial);
-        let mut file = tokio::fs::OpenOptions::new().create(true).append(true).open(partial).await.map_err(&io)?;
-        let mut have = file.metadata().await.map_err(&io)?.len();
+        let mut file = std::fs::OpenOptions::new().create(true).append(true).open(partial).map_err(&io)?;
+        let mut have = file.metadata().map_err(&io)?.len();
         if size.is_some_and(|size| have >= size) {
             return Ok(());
         }
@@ -128,9 +135,8 @@ impl Hub {
             std::fs::File::create(partial).map_err(&io)?;
         }
         while let Some(chunk) = response.chunk().await.map_err(network)? {
-            file.write_all(&chunk).await.map_err(&io)?;
-            // The next attempt reads the file's length, so no write may be left in flight.
-            file.flush().await.map_err(&io)?;
+            // This only reaches the page cache, and is quicker than a hop to another thread.
+            file.write_all(&chunk).map_err(&io)?;
             have += chunk.len() as u64;
             bar.set_position(have);
             if size.is_some_and(|size| have > size) {
@@ -140,7 +146,7 @@ impl Hub {
         if size.is_some_and(|size| have < size) {
             return Err(Error::Download(format!("{name} was cut off after {have} bytes")));
         }
-        file.sync_all().await.map_err(&io)
+        Ok(())
     }
 
     fn url(&self, revision: &str, name: &str) -> Result<Url, Error> {
@@ -166,6 +172,19 @@ impl Hub {
             _ => response.error_for_status().map_err(network),
         }
     }
+}
+
+fn stall_timeout(options: &Options) -> Duration {
+    let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
+    let from_environment = seconds.filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
+    options.stall_timeout.or(from_environment).unwrap_or(STALL)
+}
+
+fn is_loopback(endpoint: &str) -> bool {
+    Url::parse(endpoint).is_ok_and(|url| {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    })
 }
 
 /// What is wrong with a finished download, if anything.

@@ -3,7 +3,7 @@
 use super::download::Hub;
 use super::*;
 
-/// Names the mirrored commit. It is written last, so its presence means that all files are there.
+/// Names the mirrored commit. It is written last, so its presence means that all files have been fetched.
 const COMPLETE: &str = "commit";
 
 pub async fn fetch(repo: &str, cache: &Path, options: &Options) -> Result<ModelFiles, Error> {
@@ -43,7 +43,14 @@ pub async fn fetch(repo: &str, cache: &Path, options: &Options) -> Result<ModelF
 
 fn mirrored(repo: &str, root: &Path) -> Result<Option<ModelFiles>, Error> {
     let files = read_optional(root, COMPLETE)?.map(|commit| at_commit(repo, root, commit.trim()));
-    Ok(files.filter(|files| files.folder.join(CONFIG).exists()))
+    Ok(files.filter(|files| is_whole(&files.folder)))
+}
+
+/// Users delete large files to free their disks, and those must be fetched again.
+fn is_whole(folder: &Path) -> bool {
+    let has = |name: &str| folder.join(name).exists();
+    [CONFIG, TOKENIZER, TOKENIZER_CONFIG].into_iter().all(has)
+        && shard_names(folder).is_ok_and(|names| names.iter().all(|name| has(name)))
 }
 
 fn at_commit(repo: &str, root: &Path, commit: &str) -> ModelFiles {

@@ -44,7 +44,7 @@ pub fn cache_dir(options: &Options) -> Result<PathBuf, Error> {
         .ok_or_else(|| Error::NotFound("no home folder to keep models in: set SNAFFLE_CACHE".into()))
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 

@@ -6,9 +6,12 @@
 
 use super::kv::{KvStore, PAGE, PageId};
 use super::math::{self, fma};
-use super::{Config, Row, Rows, threads};
+use super::{Config, Row, Rows, pool, threads};
 use std::collections::BTreeMap;
 use std::ops::Range;
+
+/// Two vector registers' worth: with four queries, enough separate sums to keep the adders busy.
+const COLUMNS: usize = if cfg!(target_feature = "avx512f") { 32 } else { 16 };
 
 /// Which rows read which pages in one step. It is the same for every layer.
 pub struct Plan {
@@ -55,7 +58,7 @@ impl Plan {
         let width = config.query_width() / config.kv_heads();
         let tasks: Vec<_> =
             (0..config.kv_heads()).flat_map(|head| self.parts.iter().map(move |part| (head, part))).collect();
-        let results = threads::map(&tasks, |&(head, part)| {
+        let results = pool::map(&tasks, |&(head, part)| {
             let mut scaled = Vec::with_capacity(part.rows.len() * width);
             for row in part.rows.clone() {
                 scaled.extend(queries.row(row)[head * width..][..width].iter().map(|value| value * scale));
@@ -95,12 +98,12 @@ impl RunningSoftmax {
         let (keys, values) = block.split_at(PAGE * self.size);
         let (fours, rest) = readers.as_chunks::<4>();
         for &four in fours {
-            self.add::<4, 16>(keys, values, four);
+            self.add::<4, COLUMNS>(keys, values, four);
         }
         match *rest {
             [a] => self.add::<1, 32>(keys, values, [a]),
             [a, b] => self.add::<2, 32>(keys, values, [a, b]),
-            [a, b, c] => self.add::<3, 16>(keys, values, [a, b, c]),
+            [a, b, c] => self.add::<3, COLUMNS>(keys, values, [a, b, c]),
             _ => {}
         }
     }

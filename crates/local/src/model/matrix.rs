@@ -1,17 +1,19 @@
 //! A quantised matrix, multiplied by candle's tiled kernels.
 
-use super::quantize::Slot;
-use super::{Rows, safetensors};
+use super::quantize::{Slot, TILE_ROWS};
+use super::{Rows, pool, safetensors, threads};
 use crate::Error;
 use candle_core::quantized::{GgmlDType, QStorage, QTensor, QuantizedType};
-use candle_core::{CpuStorage, CustomOp1, Device, Layout, Tensor};
+use candle_core::{CpuStorage, CustomOp1, Layout};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, RwLock, RwLockReadGuard};
 
 pub struct Matrix {
-    tensor: QTensor,
-    blocks: Arc<Blocks>,
+    /// A run of rows for each thread. Where they are cut changes no result.
+    bands: Vec<QTensor>,
+    dtype: GgmlDType,
     rows: usize,
     columns: usize,
     padded: (usize, usize),
@@ -19,36 +21,17 @@ pub struct Matrix {
 
 impl Matrix {
     pub fn load(path: &Path, slot: &Slot) -> Result<Matrix, Error> {
-        let bytes = safetensors::read_at(path, slot.offset, slot.bytes())?;
-        let blocks = Arc::new(Blocks {
-            data: RwLock::new(slot.dtype.from_data(bytes.into())),
-            multiplied: AtomicBool::new(false),
-        });
         let padded = slot.padded_shape();
-        let tensor = QTensor::new(QStorage::Cpu(Box::new(SharedBlocks(blocks.clone()))), padded)?;
-        Ok(Matrix { tensor, blocks, rows: slot.rows(), columns: slot.columns, padded })
-    }
-
-    /// On x86, candle copies a matrix into tiles at its first product and never reads the original
-    /// again. Freeing that saves 40% of a model's memory, but rules out `lookup`.
-    pub fn for_products_only(self) -> Result<Matrix, Error> {
-        #[cfg(target_arch = "x86_64")]
-        {
-            self.times(self.input(2))?;
-            if is_x86_feature_detected!("avx512vnni") {
-                // Processors with AMX have a second tiling, for this many rows or more.
-                self.times(self.input(32))?;
-            }
-            if !self.blocks.multiplied.load(Ordering::Relaxed) {
-                *self.blocks.data.write().expect("readers cannot poison the lock") = self.tensor.dtype().cpu_zeros(0);
-            }
-        }
-        Ok(self)
+        let height = padded.0.div_ceil(threads::count()).next_multiple_of(TILE_ROWS);
+        let bands = (0..padded.0).step_by(height).map(|top| load_band(path, slot, top..padded.0.min(top + height)));
+        let bands = bands.collect::<Result<_, _>>()?;
+        Ok(Matrix { bands, dtype: slot.dtype, rows: slot.rows(), columns: slot.columns, padded })
     }
 
     pub fn resident_bytes(&self) -> usize {
-        let tile_bits = if self.tensor.dtype() == GgmlDType::Q4K { 6 } else { 10 };
-        self.tensor.storage_size_in_bytes() + self.padded.0 * self.padded.1 * tile_bits / 8
+        let tile_bits = if self.dtype == GgmlDType::Q4K { 6 } else { 10 };
+        let originals: usize = self.bands.iter().map(QTensor::storage_size_in_bytes).sum();
+        originals + self.padded.0 * self.padded.1 * tile_bits / 8
     }
 
     /// Zeroed rows of the shape that `times` takes.
@@ -58,25 +41,53 @@ impl Matrix {
 
     pub fn times(&self, mut input: Rows) -> Result<Rows, Error> {
         let count = input.len();
-        let mut numbers = Vec::new();
+        let mut numbers = Vec::with_capacity(count * self.padded.0);
         if count > 0 {
             // A lone Q6K row takes another kernel, which rounds differently and reads the original.
-            let computed = if self.tensor.dtype() == GgmlDType::Q6K { count.max(2) } else { count };
+            let computed = if self.dtype == GgmlDType::Q6K { count.max(2) } else { count };
             input.numbers.resize(computed * input.stride, 0.0);
-            let layout = Layout::contiguous((computed, input.stride));
-            let (CpuStorage::F32(product), _) = self.tensor.cpu_fwd(&CpuStorage::F32(input.numbers), &layout)? else {
-                return Err(Error::Inference("a product changed its number type".into()));
-            };
-            numbers = product;
-            numbers.truncate(count * self.padded.0);
+            let storage = CpuStorage::F32(input.numbers);
+            let products = pool::map(&self.bands, |band| multiply(band, &storage, (computed, input.stride)));
+            let products = products.into_iter().collect::<Result<Vec<_>, _>>()?;
+            for row in 0..count {
+                for product in &products {
+                    let width = product.len() / computed;
+                    numbers.extend_from_slice(&product[row * width..][..width]);
+                }
+            }
         }
         Ok(Rows { numbers, width: self.rows, stride: self.padded.0 })
     }
+}
 
-    pub fn lookup(&self, rows: Vec<u32>) -> Result<Rows, Error> {
-        let found = self.tensor.embedding(&Tensor::new(rows, &Device::Cpu)?)?;
-        Ok(Rows { numbers: found.flatten_all()?.to_vec1()?, width: self.columns, stride: self.padded.1 })
+fn multiply(band: &QTensor, input: &CpuStorage, shape: (usize, usize)) -> Result<Vec<f32>, Error> {
+    match band.cpu_fwd(input, &Layout::contiguous(shape))? {
+        (CpuStorage::F32(product), _) => Ok(product),
+        _ => Err(Error::Inference("a product changed its number type".into())),
     }
+}
+
+fn load_band(path: &Path, slot: &Slot, rows: Range<usize>) -> Result<QTensor, Error> {
+    let offset = slot.offset + (rows.start * slot.row_bytes()) as u64;
+    let bytes = safetensors::read_at(path, offset, rows.len() * slot.row_bytes())?;
+    let data = RwLock::new(slot.dtype.from_data(bytes.into()));
+    let blocks = Arc::new(Blocks { data, multiplied: AtomicBool::new(false) });
+    let columns = slot.padded_shape().1;
+    let band = QTensor::new(QStorage::Cpu(Box::new(SharedBlocks(blocks.clone()))), (rows.len(), columns))?;
+
+    // On x86, candle copies a matrix into tiles at its first product and never reads the original
+    // again. Freeing that saves 40% of a model's memory.
+    #[cfg(target_arch = "x86_64")]
+    {
+        // Processors with AMX have a second tiling, for 32 rows or more.
+        for count in [2].into_iter().chain(is_x86_feature_detected!("avx512vnni").then_some(32)) {
+            multiply(&band, &CpuStorage::F32(vec![0.0; count * columns]), (count, columns))?;
+        }
+        if !blocks.multiplied.load(Ordering::Relaxed) {
+            *blocks.data.write().expect("readers cannot poison the lock") = slot.dtype.cpu_zeros(0);
+        }
+    }
+    Ok(band)
 }
 
 /// The quantised blocks as stored on disk.

@@ -2,13 +2,16 @@
 
 mod attention;
 mod config;
+mod embedding;
 mod kv;
 pub mod math;
 mod matrix;
+mod pool;
 mod quantize;
 mod rows;
 mod safetensors;
-pub mod threads;
+mod serial_candle;
+mod threads;
 
 pub use config::{Architecture, Config};
 pub use kv::{KvStore, PAGE, PageId};
@@ -17,6 +20,7 @@ pub use rows::Rows;
 
 use crate::Error;
 use attention::Plan;
+use embedding::Embedding;
 use matrix::Matrix;
 use quantize::{Layout, Slot};
 use std::path::Path;
@@ -33,8 +37,8 @@ pub struct Row<'a> {
 
 pub struct Model {
     pub config: Config,
-    embedding: Matrix,
-    head: Option<Matrix>,
+    embedding: Embedding,
+    head: Matrix,
     final_norm: Vec<f32>,
     layers: Vec<Layer>,
     frequencies: Vec<f64>,
@@ -54,7 +58,7 @@ impl Model {
     pub fn load(config: Config, folder: &Path, quantized: &Path) -> Result<Model, Error> {
         let layout = Layout::new(&config);
         layout.ensure_file(folder, quantized)?;
-        let matrix = |slot: &Slot| Matrix::load(quantized, slot)?.for_products_only();
+        let matrix = |slot: &Slot| Matrix::load(quantized, slot);
         let vector = |slot: &Slot| -> Result<Vec<f32>, Error> {
             let bytes = safetensors::read_at(quantized, slot.offset, slot.bytes())?;
             Ok(bytes.as_chunks().0.iter().map(|&number| f32::from_ne_bytes(number)).collect())
@@ -71,8 +75,8 @@ impl Model {
         })?;
         let pairs = config.head_size() / 2;
         Ok(Model {
-            embedding: Matrix::load(quantized, &layout.embedding)?,
-            head: layout.head.as_ref().map(matrix).transpose()?,
+            embedding: Embedding::load(quantized, &layout.embedding)?,
+            head: matrix(layout.head.as_ref().unwrap_or(&layout.embedding))?,
             final_norm: vector(&layout.final_norm)?,
             layers,
             frequencies: (0..pairs).map(|pair| config.rope_theta.powf(-(pair as f64) / pairs as f64)).collect(),
@@ -82,7 +86,7 @@ impl Model {
 
     pub fn resident_bytes(&self) -> usize {
         let layers = self.layers.iter().flat_map(|layer| [&layer.qkv, &layer.output, &layer.gate_up, &layer.down]);
-        layers.chain([&self.embedding]).chain(&self.head).map(Matrix::resident_bytes).sum()
+        layers.chain([&self.head]).map(Matrix::resident_bytes).sum::<usize>() + self.embedding.resident_bytes()
     }
 
     /// Stores every row's keys and values, and returns the logits of the rows that want them.
@@ -128,8 +132,7 @@ impl Model {
             hidden.add(&layer.down.times(gated)?, config.residual_multiplier);
         }
 
-        let mut logits =
-            self.normed_product(&hidden, &self.final_norm, self.head.as_ref().unwrap_or(&self.embedding))?;
+        let mut logits = self.normed_product(&hidden, &self.final_norm, &self.head)?;
         logits.scale(config.logits_scaling.recip());
         Ok(logits)
     }

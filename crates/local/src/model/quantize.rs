@@ -13,6 +13,9 @@ use std::sync::Mutex;
 const SMALL_MODEL: usize = 500_000_000;
 /// Rows quantised at a time, which bounds the memory of a first load.
 const CHUNK_ROWS: usize = 256;
+/// Candle's fast path takes tiles of this many rows by `TILE_COLUMNS`.
+pub const TILE_ROWS: usize = 16;
+const TILE_COLUMNS: usize = 256;
 
 /// Names the layout and the number formats. Change it whenever either changes.
 pub fn scheme(config: &Config) -> &'static str {
@@ -33,15 +36,14 @@ impl Slot {
         self.sources.iter().map(|(_, rows)| rows).sum()
     }
 
-    /// Candle's fast path takes tiles of 16 rows by 256 columns.
     pub fn padded_shape(&self) -> (usize, usize) {
         match self.dtype {
             GgmlDType::F32 => (self.rows(), self.columns),
-            _ => (self.rows().next_multiple_of(16), self.columns.next_multiple_of(256)),
+            _ => (self.rows().next_multiple_of(TILE_ROWS), self.columns.next_multiple_of(TILE_COLUMNS)),
         }
     }
 
-    fn row_bytes(&self) -> usize {
+    pub fn row_bytes(&self) -> usize {
         self.padded_shape().1 / self.dtype.block_size() * self.dtype.type_size()
     }
 

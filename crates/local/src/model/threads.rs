@@ -1,23 +1,19 @@
-//! Spreads work over the cores.
+//! How many threads to use, and long tasks on them.
 
-use crate::Error;
-use candle_core::utils::barrier_pool;
-use std::sync::OnceLock;
+use crate::{Error, files};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+/// Each thread quantises a product's whole input for itself, so more than this gain little.
+const MOST_BY_DEFAULT: usize = 8;
+const MOST: usize = 256;
 
 pub fn count() -> usize {
-    barrier_pool().n_workers() + 1
-}
-
-/// Maps short tasks on the pool that candle multiplies on, so that two pools never compete.
-pub fn map<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let results: Vec<_> = items.iter().map(|_| OnceLock::new()).collect();
-    barrier_pool().execute_chunked(items.len(), |range| {
-        for index in range {
-            results[index].get_or_init(|| work(&items[index]));
-        }
+    static COUNT: LazyLock<usize> = LazyLock::new(|| {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(MOST_BY_DEFAULT);
+        files::variable("SNAFFLE_THREADS").and_then(|count| count.parse().ok()).unwrap_or_else(cores).clamp(1, MOST)
     });
-    results.into_iter().filter_map(OnceLock::into_inner).collect()
+    *COUNT
 }
 
 /// Maps long tasks on threads of their own, and stops at the first error.
