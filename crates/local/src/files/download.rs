@@ -35,6 +35,7 @@ struct Metadata {
 impl Hub {
     pub fn new(repo: &str, options: &Options) -> Result<Hub, Error> {
         // This fails only if the program has chosen a provider already, which is as good.
+        #[allow(deprecated, reason = "ring is the provider that builds without cmake")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let endpoint = options.hub.clone().or_else(|| variable("HF_ENDPOINT"));
         let endpoint = endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
