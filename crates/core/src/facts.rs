@@ -9,6 +9,8 @@ use minijinja::value::Serde;
 use sha2::{Digest, Sha256};
 use snaffle_calls::Toolset;
 
+use crate::hooks::HookStates;
+use crate::session::Advice;
 use crate::{Call, Reply, ResultKind, Setup, Tool};
 
 /// Shared, so that an expression's scope takes it without a copy.
@@ -68,6 +70,8 @@ pub(crate) struct Facts {
     pub tools: Arc<[Tool]>,
     pub toolset: Arc<Toolset>,
     pub model: String,
+    pub agent: Arc<str>,
+    pub system: Arc<str>,
     pub steps: u32,
     pub max_steps: Option<u32>,
     pub user_turns: Vec<Arc<str>>,
@@ -79,14 +83,23 @@ pub(crate) struct Facts {
     called: Table,
     pub vars: Table,
     pub records: Table,
+    pub hook_states: HookStates,
+    pub advice: Advice,
+}
+
+pub(crate) fn toolset(tools: &[Tool]) -> Arc<Toolset> {
+    Arc::new(Toolset::new(tools.iter().map(|tool| (tool.name.clone(), tool.parameters.clone()))))
 }
 
 impl Facts {
     pub fn new(setup: &Setup) -> Self {
-        let schemas = setup.tools.iter().map(|tool| (tool.name.clone(), tool.parameters.clone()));
         Self {
             tools: setup.tools.as_slice().into(),
-            toolset: Arc::new(Toolset::new(schemas)),
+            toolset: toolset(&setup.tools),
+            agent: setup.agent.as_str().into(),
+            system: setup.system.as_str().into(),
+            hook_states: HookStates::default(),
+            advice: Advice::new(setup.has_helper),
             model: setup.model.clone(),
             steps: 0,
             max_steps: setup.max_steps,
@@ -175,6 +188,8 @@ impl<'a> Context<'a> {
             ("user", shared(facts.user_turns.last())),
             ("user_turns", Value::from(facts.user_turns.len())),
             ("model", Value::from(facts.model.as_str())),
+            ("agent", shared(Some(&facts.agent))),
+            ("system", shared(Some(&facts.system))),
             ("step", Value::from(facts.steps)),
             ("steps_left", or_undefined(facts.steps_left().map(Value::from))),
             ("called", table(&facts.called)),

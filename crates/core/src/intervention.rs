@@ -4,13 +4,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The four places where a harness can act.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(inline)]
 pub enum Layer {
     Contract,
     Skills,
     Realization,
     Regulation,
+}
+
+impl Layer {
+    pub const ALL: [Self; 4] = [Self::Contract, Self::Skills, Self::Realization, Self::Regulation];
 }
 
 impl std::fmt::Display for Layer {
@@ -77,6 +82,13 @@ pub enum Effect {
     Reshape,
     Issue,
     Stop,
+    /// A command was run right after an edit, as the model asked.
+    Fuse,
+    /// The model fetched something that had been removed.
+    Recall,
+    Compact,
+    /// A runbook moved to another state.
+    Move,
     /// The rule's expression failed, and the turn went on without it.
     Fault,
 }

@@ -117,6 +117,33 @@ impl std::ops::AddAssign for Usage {
     }
 }
 
+/// What each class of token costs, in any one unit. The default is relative to plain input.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+}
+
+impl Default for Prices {
+    fn default() -> Self {
+        Self { input: 1.0, output: 5.0, cache_read: 0.1, cache_write: 1.25 }
+    }
+}
+
+impl Prices {
+    pub fn of(&self, usage: Usage) -> f64 {
+        let plain = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
+        plain as f64 * self.input
+            + usage.output as f64 * self.output
+            + usage.cache_read as f64 * self.cache_read
+            + usage.cache_write as f64 * self.cache_write
+    }
+}
+
 /// One turn of the model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -141,6 +168,26 @@ impl Reply {
 
     pub fn calls(calls: Vec<Call>) -> Self {
         Self { calls, ..Self::default() }
+    }
+
+    /// Renames calls whose ids `view` has used: some servers number every reply's calls from zero.
+    pub fn make_ids_unique(&mut self, view: &View) {
+        if self.calls.is_empty() {
+            return;
+        }
+        let answered = view.messages.iter().filter_map(|message| match message {
+            Message::Tool { call_id, .. } => Some(call_id.clone()),
+            _ => None,
+        });
+        let mut taken: std::collections::HashSet<String> = answered.chain([String::new()]).collect();
+        for call in &mut self.calls {
+            let mut number = taken.len();
+            while !taken.insert(call.id.clone()) {
+                // Nine letters or digits suit the strictest servers.
+                call.id = format!("call{number:05}");
+                number += 1;
+            }
+        }
     }
 }
 
@@ -170,6 +217,19 @@ impl Message {
     pub fn tool(call_id: impl Into<String>, content: impl Into<String>) -> Self {
         Self::Tool { call_id: call_id.into(), content: content.into() }
     }
+
+    /// What it says, with any calls.
+    pub fn to_text(&self) -> std::borrow::Cow<'_, str> {
+        match self {
+            Self::User { text } | Self::Tool { content: text, .. } => text.into(),
+            Self::Assistant(reply) => reply.to_string().into(),
+        }
+    }
+
+    /// A guess at its tokens, for any tokenizer: a quarter of its bytes, and a few for its frame.
+    pub fn estimate_tokens(&self) -> u64 {
+        self.to_text().len() as u64 / 4 + 4
+    }
 }
 
 /// A whole conversation as one side sees it.
@@ -179,4 +239,17 @@ pub struct View {
     pub system: String,
     pub tools: Vec<Tool>,
     pub messages: Vec<Message>,
+}
+
+impl View {
+    pub fn new(system: impl Into<String>, tools: Vec<Tool>, messages: Vec<Message>) -> Self {
+        Self { system: system.into(), tools, messages }
+    }
+
+    /// A guess at the tokens of the system text and the tools.
+    pub fn estimate_preamble_tokens(&self) -> u64 {
+        let tools =
+            self.tools.iter().map(|tool| tool.name.len() + tool.description.len() + tool.parameters.to_string().len());
+        (self.system.len() + tools.sum::<usize>()) as u64 / 4
+    }
 }

@@ -40,3 +40,20 @@ pub fn mentions(text: &str, value: &str) -> bool {
             !runs_in && !runs_on
         })
 }
+
+/// The paths and compound identifiers in a text: what a later call could not guess, and may need.
+pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+    const LENGTHS: std::ops::RangeInclusive<usize> = 4..=120;
+    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_./-".contains(letter));
+    let parts = words.flat_map(|word| {
+        let is_path = word.contains('/');
+        word.trim_end_matches(['.', '/', '-']).split(move |letter| !is_path && letter == '.')
+    });
+    parts.map(|name| name.trim_start_matches(['.', '/', '-'])).filter(|name| {
+        let bytes = name.as_bytes();
+        let is_compound = name.contains(['_', '/'])
+            || bytes.windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+            || (name.contains(|letter: char| letter.is_ascii_digit()) && name.starts_with(char::is_uppercase));
+        LENGTHS.contains(&name.len()) && is_compound && bytes.iter().any(u8::is_ascii_alphabetic)
+    })
+}

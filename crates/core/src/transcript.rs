@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Intervention, Message, Reply, Tool, Usage, View};
+use crate::{Input, Intervention, Message, Reply, Tool, Usage, View};
 
 /// What became of a model's reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub enum Fate {
     Vetoed,
     /// Refused and withdrawn: neither side sees it.
     Withdrawn,
+    /// It asked something of the harness. The model goes on seeing `shown`, and the client gets the rest, if any.
+    Divided { shown: Reply, handed: Option<Reply> },
 }
 
 /// Why a session ended by itself.
@@ -62,6 +64,25 @@ pub enum Event {
     Hidden {
         message: Message,
     },
+    /// A result from the client that the model sees only as part of a later hidden one.
+    Withheld {
+        message: Message,
+    },
+    /// The second half of a fused call. Only the client sees it.
+    Relayed {
+        reply: Reply,
+    },
+    /// Some of the model's view was replaced.
+    Compacted {
+        start: usize,
+        end: usize,
+        digest: Vec<Message>,
+    },
+    /// A helper model's answer, if it gave one, to the question with this hash.
+    Consulted {
+        question: String,
+        reply: Option<Reply>,
+    },
     Intervention(Intervention),
     Stop {
         reason: StopReason,
@@ -80,7 +101,14 @@ impl Event {
     pub(crate) fn project(&self, side: Side, view: &mut View) {
         let for_model = side == Side::Model;
         let message = match self {
-            Self::Contract { .. } | Self::Hidden { .. } if !for_model => return,
+            Self::Contract { .. } | Self::Hidden { .. } | Self::Compacted { .. } if !for_model => return,
+            Self::Withheld { .. } | Self::Relayed { .. } if for_model => return,
+            Self::Compacted { start, end, digest } => {
+                let end = (*end).min(view.messages.len());
+                view.messages.splice((*start).min(end)..end, digest.iter().cloned());
+                return;
+            }
+            Self::Generated { fate: Fate::Divided { shown, .. }, .. } if for_model => Message::Assistant(shown.clone()),
             Self::Start { system, tools } | Self::Contract { system, tools } => {
                 view.system.clone_from(system);
                 view.tools.clone_from(tools);
@@ -90,14 +118,36 @@ impl Event {
                 Message::Tool { call_id, .. } => Message::tool(call_id, shown),
                 _ => Message::user(shown),
             },
-            Self::Received { message, .. } | Self::Hidden { message } => message.clone(),
+            Self::Received { message, .. } | Self::Hidden { message } | Self::Withheld { message } => message.clone(),
             Self::Generated { fate: Fate::Repaired(reply), .. }
             | Self::Generated { reply, fate: Fate::Passed }
+            | Self::Generated { fate: Fate::Divided { handed: Some(reply), .. }, .. }
+            | Self::Relayed { reply }
             | Self::Issued { reply } => Message::Assistant(reply.clone()),
             Self::Generated { reply, fate: Fate::Vetoed } if for_model => Message::Assistant(reply.clone()),
-            Self::Generated { .. } | Self::Intervention(_) | Self::Stop { .. } => return,
+            Self::Generated { .. } | Self::Consulted { .. } | Self::Intervention(_) | Self::Stop { .. } => return,
         };
         view.messages.push(message);
+    }
+
+    /// The reply that the client got by this event.
+    pub fn handed_reply(&self) -> Option<&Reply> {
+        match self {
+            Self::Received { message: Message::Assistant(reply), .. }
+            | Self::Generated { reply, fate: Fate::Passed }
+            | Self::Generated { fate: Fate::Repaired(reply) | Fate::Divided { handed: Some(reply), .. }, .. }
+            | Self::Issued { reply }
+            | Self::Relayed { reply } => Some(reply),
+            _ => None,
+        }
+    }
+
+    /// The message that came from the client by this event.
+    pub fn received_message(&self) -> Option<&Message> {
+        match self {
+            Self::Received { message, .. } | Self::Withheld { message } => Some(message),
+            _ => None,
+        }
     }
 }
 
@@ -134,7 +184,34 @@ impl Transcript {
         })
     }
 
-    /// The tokens of every model call, hidden retries included.
+    /// What a session was given, in order, apart from a helper model's answers.
+    pub fn inputs(&self) -> Vec<Input> {
+        let (mut inputs, mut in_batch) = (Vec::new(), false);
+        for event in &self.events {
+            match (event.received_message(), event, inputs.last_mut()) {
+                (Some(message), _, Some(Input::Messages(batch))) if in_batch => batch.push(message.clone()),
+                (Some(message), ..) => inputs.push(Input::Messages(vec![message.clone()])),
+                (_, Event::Generated { reply, .. }, _) => inputs.push(Input::Reply(reply.clone())),
+                (_, Event::Issued { .. } | Event::Relayed { .. } | Event::Stop { .. }, _) => {}
+                _ => continue,
+            }
+            in_batch = event.received_message().is_some();
+        }
+        inputs
+    }
+
+    /// The tokens of a helper model's calls.
+    pub fn helper_usage(&self) -> Usage {
+        let mut total = Usage::default();
+        for event in &self.events {
+            if let Event::Consulted { reply: Some(reply), .. } = event {
+                total += reply.usage;
+            }
+        }
+        total
+    }
+
+    /// The tokens of every model call, hidden retries and recalls included.
     pub fn usage(&self) -> Usage {
         let mut total = Usage::default();
         for event in &self.events {

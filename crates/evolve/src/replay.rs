@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use snaffle_core::{Event, Grant, Harness, Input, Message, Reply, Session, Setup, Step, Transcript};
+use snaffle_core::{Grant, Harness, Input, Message, Reply, Session, Setup, Step};
 
 use crate::Episode;
 
@@ -28,7 +28,7 @@ impl Stage {
     pub fn changes(&self, incumbent: &Arc<Harness>, candidate: &Arc<Harness>, episode: &Episode) -> bool {
         let effects = |harness| {
             let mut session = self.session(harness, episode);
-            let steps: Vec<_> = inputs(&episode.transcript).into_iter().map(|input| session.advance(input)).collect();
+            let steps: Vec<_> = episode.transcript.inputs().into_iter().map(|input| session.advance(input)).collect();
             // The episode is over by the last step, whatever the session would do next.
             (steps.split_last().map(|(_, steps)| steps.to_vec()), session.transcript().client_view(), {
                 session.view().clone()
@@ -51,20 +51,4 @@ impl Stage {
         }
         Some(session.view().messages.clone())
     }
-}
-
-fn inputs(transcript: &Transcript) -> Vec<Input> {
-    let mut inputs = Vec::new();
-    let mut in_batch = false;
-    for event in transcript.events() {
-        match (event, inputs.last_mut()) {
-            (Event::Received { message, .. }, Some(Input::Messages(batch))) if in_batch => batch.push(message.clone()),
-            (Event::Received { message, .. }, _) => inputs.push(Input::Messages(vec![message.clone()])),
-            (Event::Generated { reply, .. }, _) => inputs.push(Input::Reply(reply.clone())),
-            (Event::Issued { .. }, _) => {}
-            _ => continue,
-        }
-        in_batch = matches!(event, Event::Received { .. });
-    }
-    inputs
 }

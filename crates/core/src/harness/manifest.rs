@@ -5,10 +5,13 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::Problem;
+use super::drift::Fitted;
 use super::rule::Rule;
-use crate::Layer;
+use super::switch::Switch;
+use crate::hooks::HookSettings;
 use crate::results::ResultPatterns;
 use crate::skills::Retrieval;
+use crate::{Layer, TextActions};
 
 pub(super) const FILE: &str = "harness.toml";
 /// The newest format that this release reads.
@@ -39,6 +42,18 @@ pub(crate) struct Manifest {
     #[serde(default)]
     #[schemars(skip)]
     pub results: ResultPatterns,
+    /// How a text-only agent's actions are read.
+    #[schemars(skip)]
+    pub text: Option<TextActions>,
+    #[serde(default)]
+    #[schemars(skip)]
+    pub hooks: HookSettings,
+    #[serde(default)]
+    #[schemars(skip)]
+    pub switch: Vec<Switch>,
+    #[serde(default)]
+    #[schemars(skip)]
+    pub fitted: Fitted,
     #[serde(default)]
     #[schemars(skip)]
     rule: Vec<Spanned<toml::Table>>,

@@ -1,23 +1,27 @@
 //! A harness: the files of a folder, checked and compiled. It is immutable, and sessions share it.
 
+mod drift;
 mod manifest;
 mod problem;
 mod reference;
 pub(crate) mod rule;
+mod shipped;
+pub(crate) mod switch;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 
+pub use drift::Drift;
 pub use problem::{Problem, Problems};
-pub use reference::mechanism_reference;
+pub use reference::{manifest_schema, mechanism_reference};
 
 use self::manifest::Manifest;
 use self::rule::{Controls, Mode, Rule};
 use crate::mechanisms::Behaviour;
 use crate::skills::{self, Index};
-use crate::{Grant, Layer};
+use crate::{Grant, Layer, TextActions, hooks};
 
 /// The rules and skills of a harness folder.
 pub struct Harness {
@@ -26,6 +30,8 @@ pub struct Harness {
     pub(crate) manifest: Manifest,
     /// The rules that are on, skills included, in the order in which they are consulted.
     pub(crate) rules: Vec<Rule>,
+
+    pub(crate) has_runbook: bool,
     /// Finds skills by their place in `rules`.
     pub(crate) index: Index,
 }
@@ -82,11 +88,17 @@ impl Harness {
                         controls: Controls { when, max_fires: Some(1), ..Controls::default() },
                         behaviour: Behaviour::Skill(skill),
                         effect_grants: Vec::new(),
+                        source: text.clone(),
                     }),
                     Err((line, cause)) => problems.push(Problem::new(path, Some(line), cause)),
                 }
             } else if is_hook(path) {
-                problems.push(Problem::new(path, None, "this release cannot run script hooks"));
+                // The manifest sorts before `hooks/`.
+                let settings = parsed.as_ref().map(|(manifest, _): &(Manifest, _)| manifest.hooks).unwrap_or_default();
+                match hooks::load(path, text, settings) {
+                    Ok(rules) => skill_rules.extend(rules),
+                    Err(cause) => problems.push(Problem::new(path, None, cause)),
+                }
             } else {
                 parsed = manifest::parse(text, &mut problems);
             }
@@ -109,28 +121,48 @@ impl Harness {
             Behaviour::Skill(skill) if !skill.always => Some((place, skill.summary.as_str())),
             _ => None,
         }));
-        Ok(Self { files, version: format!("{:.16x}", hash.finalize()), manifest, rules, index })
+        let has_runbook = rules.iter().any(|rule| matches!(rule.behaviour, Behaviour::Runbook(_)));
+        Ok(Self { files, has_runbook, version: format!("{:.16x}", hash.finalize()), manifest, rules, index })
     }
 
-    /// The harness that changes nothing.
-    pub fn none() -> Self {
-        Self::built_in("format = 1\n")
+    /// A harness that is only a `harness.toml`.
+    pub fn from_manifest(text: &str) -> Result<Self, Problems> {
+        Self::from_files([(manifest::FILE.to_owned(), text.to_owned())].into())
     }
 
-    pub fn shipped(name: &str) -> Option<Self> {
-        match name {
-            "none" => Some(Self::none()),
-            "general" => Some(Self::built_in(include_str!("../../harnesses/general/harness.toml"))),
+    /// This harness with more tables at the end of its manifest.
+    pub fn extended(&self, tables: &str) -> Result<Self, Problems> {
+        let mut files = self.files.clone();
+        files.entry(manifest::FILE.to_owned()).or_default().push_str(&format!("\n{tables}"));
+        Self::from_files(files)
+    }
+
+    /// How to read the actions of an agent that has no tools, if the harness is for one.
+    pub fn text_actions(&self) -> Option<&TextActions> {
+        self.manifest.text.as_ref()
+    }
+
+    /// Whether a session may wait on a script.
+    pub fn has_hooks(&self) -> bool {
+        self.files.keys().any(|path| is_hook(path))
+    }
+
+    /// Whether a rule can use a helper model.
+    pub fn consults(&self) -> bool {
+        self.rules.iter().any(|rule| rule.behaviour.consults())
+    }
+
+    /// Each runbook's id, and its graph in Mermaid.
+    pub fn runbook_graphs(&self) -> impl Iterator<Item = (&str, String)> {
+        self.rules.iter().filter_map(|rule| match &rule.behaviour {
+            Behaviour::Runbook(runbook) => Some((rule.id.as_str(), runbook.mermaid())),
             _ => None,
-        }
+        })
     }
 
-    pub fn shipped_names() -> &'static [&'static str] {
-        &["none", "general"]
-    }
-
-    fn built_in(manifest: &str) -> Self {
-        Self::from_files([(manifest::FILE.to_owned(), manifest.to_owned())].into()).expect("a shipped harness loads")
+    /// The id and layer of everything that can step in: rules, skills and hooks.
+    pub fn parts(&self) -> impl Iterator<Item = (&str, Layer)> {
+        self.rules.iter().filter_map(|rule| Some((rule.id.as_str(), rule.behaviour.layer()?)))
     }
 
     /// The hash of the files.

@@ -1,6 +1,11 @@
 //! The mechanism reference, made from the definitions that the loader uses.
 
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use super::drift::Fitted;
+use super::switch::Switch;
+use crate::TextActions;
+use crate::hooks::HookSettings;
 
 use super::manifest::Manifest;
 use super::rule::{Controls, Rule};
@@ -15,12 +20,14 @@ pub fn mechanism_reference() -> String {
         "# Mechanism reference\n\n<!-- Generated from the source: UPDATE_DOCS=1 cargo test --workspace --test core -->\n\n\
          Every key of `harness.toml`. [Harness folders](harness.md) explains how they work together.\n",
     );
-    for (title, schema) in [
-        ("Top level", schemars::schema_for!(Manifest)),
-        ("`[skills]`", schemars::schema_for!(Retrieval)),
-        ("`[results]`", schemars::schema_for!(ResultPatterns)),
-        ("Controls of every `[[rule]]`", schemars::schema_for!(Controls)),
-    ] {
+    let tables = tables().map(|(name, schema)| (format!("`[{name}]`"), schema));
+    let lists = [
+        ("`[[switch]]`".to_owned(), schemars::schema_for!(Switch)),
+        ("Controls of every `[[rule]]`".to_owned(), schemars::schema_for!(Controls)),
+    ];
+    for (title, schema) in
+        [("Top level".to_owned(), schemars::schema_for!(Manifest))].into_iter().chain(tables).chain(lists)
+    {
         page += &format!("\n## {title}\n{}", key_table(schema.as_value()));
     }
     page += "\n## Variables\n\n| Name | Value |\n|---|---|\n";
@@ -37,6 +44,42 @@ pub fn mechanism_reference() -> String {
         page += &format!("\n### `{}`\n\n{summary}\n{keys}\n```toml\n[[rule]]\n{}\n```\n", entry.name, example(entry));
     }
     page
+}
+
+fn tables() -> [(&'static str, schemars::Schema); 5] {
+    [
+        ("skills", schemars::schema_for!(Retrieval)),
+        ("results", schemars::schema_for!(ResultPatterns)),
+        ("text", schemars::schema_for!(TextActions)),
+        ("hooks", schemars::schema_for!(HookSettings)),
+        ("fitted", schemars::schema_for!(Fitted)),
+    ]
+}
+
+/// The JSON Schema of `harness.toml`, for editors and proposers.
+pub fn manifest_schema() -> Value {
+    let nested = |mut schema: schemars::Schema| {
+        schema.remove("$schema");
+        schema.to_value()
+    };
+    let controls = schemars::schema_for!(Controls).to_value();
+    let rule = |entry: &Entry| {
+        let mut rule = nested((entry.schema)());
+        rule["properties"]["use"] = json!({"const": entry.name});
+        for name in controls["properties"].as_object().into_iter().flat_map(|keys| keys.keys()) {
+            rule["properties"][name] = json!({"$ref": format!("#/$defs/controls/properties/{name}")});
+        }
+        rule["required"] = rule["required"].as_array().into_iter().flatten().cloned().chain([json!("use")]).collect();
+        rule
+    };
+    let mut schema = schemars::schema_for!(Manifest).to_value();
+    schema["properties"]["rule"] =
+        json!({"type": "array", "items": {"oneOf": CATALOGUE.iter().map(rule).collect::<Value>()}});
+    schema["properties"]["switch"] = json!({"type": "array", "items": nested(schemars::schema_for!(Switch))});
+    tables().into_iter().for_each(|(name, table)| schema["properties"][name] = nested(table));
+    schema["$defs"] = controls["$defs"].clone();
+    schema["$defs"]["controls"] = json!({"properties": controls["properties"]});
+    schema
 }
 
 fn example(entry: &Entry) -> String {

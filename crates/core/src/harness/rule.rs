@@ -16,6 +16,8 @@ pub(crate) struct Rule {
     pub behaviour: Behaviour,
     /// The grants that only some of its effects need.
     pub effect_grants: Vec<Grant>,
+    /// Its text, in which to look for the tools that it rests on.
+    pub source: String,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -118,6 +120,8 @@ impl Rule {
                 suggestion(&name, CATALOGUE.iter().map(|entry| entry.name))
             )]);
         };
+        let acting = table.iter().filter(|(key, _)| !["id", "evidence"].contains(&key.as_str()));
+        let source = acting.map(|(key, value)| format!("{key} = {value}\n")).collect();
         let parameter_keys = keys_of(&(entry.schema)());
         let (mut controls, mut parameters, mut causes) = (toml::Table::new(), toml::Table::new(), Vec::new());
         for (key, value) in table {
@@ -140,6 +144,7 @@ impl Rule {
                 controls,
                 behaviour,
                 effect_grants,
+                source,
             }),
             _ => Err(causes.iter().map(|cause| format!("rule `{id}`: {}", cause.trim().replace('\n', " "))).collect()),
         }

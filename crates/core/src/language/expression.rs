@@ -12,11 +12,13 @@ use crate::facts::Context;
 const FUEL: u64 = 200_000;
 
 /// Every variable that an expression or template may name, with its meaning.
-pub(crate) const VARIABLES: [(&str, &str); 16] = [
+pub(crate) const VARIABLES: [(&str, &str); 18] = [
     ("task", "the first user message"),
     ("user", "the newest user message"),
     ("user_turns", "how many user messages there have been"),
     ("model", "the model's name"),
+    ("agent", "the name that the agent gives in its `x-snaffle-agent` header, if any"),
+    ("system", "the agent's own system text"),
     ("step", "the steps spent"),
     ("steps_left", "the steps that remain, where the limit is known"),
     ("called", "for each tool, how many of its calls have succeeded"),

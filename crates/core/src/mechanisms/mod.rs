@@ -4,13 +4,14 @@ mod contract;
 mod memory;
 mod realization;
 mod regulation;
+pub(crate) mod savers;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 pub(crate) use contract::{Amend, Amendment};
 pub(crate) use memory::{Learn, Learned, Source};
-pub(crate) use realization::{Narrowing, Realize, Verdict};
+pub(crate) use realization::{Narrowing, Phase, Realize, Verdict};
 pub(crate) use regulation::{Guidance, Progress, Regulate};
 
 use crate::language::EvalError;
@@ -27,6 +28,10 @@ pub(crate) enum Behaviour {
     Skill(crate::skills::Skill),
     Realization(Box<dyn Realize>),
     Regulation(Box<dyn Regulate>),
+    SkillsHook(crate::hooks::Hook),
+    Fusion(savers::Fuse),
+    Compaction(savers::Compact),
+    Runbook(Box<crate::runbook::Runbook>),
 }
 
 impl Behaviour {
@@ -34,15 +39,31 @@ impl Behaviour {
         match self {
             Self::Memory(_) => None,
             Self::Contract(_) => Some(Layer::Contract),
-            Self::Skill(_) => Some(Layer::Skills),
-            Self::Realization(_) => Some(Layer::Realization),
-            Self::Regulation(_) => Some(Layer::Regulation),
+            Self::Skill(_) | Self::SkillsHook(_) => Some(Layer::Skills),
+            Self::Realization(_) | Self::Fusion(_) => Some(Layer::Realization),
+            Self::Regulation(_) | Self::Compaction(_) | Self::Runbook(_) => Some(Layer::Regulation),
+        }
+    }
+
+    pub fn removes_text(&self) -> bool {
+        match self {
+            Self::Regulation(mechanism) => mechanism.removes_text(),
+            other => matches!(other, Self::Compaction(_)),
+        }
+    }
+
+    pub fn consults(&self) -> bool {
+        match self {
+            Self::Regulation(mechanism) => mechanism.consults(),
+            Self::Compaction(compact) => compact.summarize,
+            Self::Runbook(runbook) => runbook.has_review(),
+            _ => false,
         }
     }
 }
 
 /// The one definition behind a mechanism's parameters, JSON Schema and reference entry.
-trait Mechanism: DeserializeOwned + JsonSchema {
+pub(crate) trait Mechanism: DeserializeOwned + JsonSchema {
     const NAME: &str;
     /// The keys of a rule that uses it, as TOML. The reference prints it, and a test loads it.
     const EXAMPLE: &str;
@@ -78,7 +99,7 @@ const fn entry<M: Mechanism>() -> Entry {
     }
 }
 
-pub(crate) static CATALOGUE: [Entry; 21] = [
+pub(crate) static CATALOGUE: [Entry; 26] = [
     entry::<memory::Capture>(),
     entry::<memory::Remember>(),
     entry::<contract::PromptNote>(),
@@ -95,9 +116,14 @@ pub(crate) static CATALOGUE: [Entry; 21] = [
     entry::<realization::RequiresPrior>(),
     entry::<realization::Guard>(),
     entry::<realization::RepeatGuard>(),
+    entry::<savers::Fuse>(),
     entry::<regulation::ResultHint>(),
     entry::<regulation::Stall>(),
     entry::<regulation::Budget>(),
     entry::<regulation::Stages>(),
     entry::<regulation::Stop>(),
+    entry::<savers::ShortenResult>(),
+    entry::<savers::DelegateReading>(),
+    entry::<savers::Compact>(),
+    entry::<crate::runbook::Runbook>(),
 ];

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::outline::Lineage;
 use crate::facts::Context;
 use crate::harness::rule::{Mode, Rule};
+use crate::harness::switch::Switch;
 use crate::language::EvalError;
 use crate::mechanisms::{Answer, Progress};
 use crate::text::{first_words, shorten};
 use crate::transcript::Side;
-use crate::{Effect, Event, Grant, Intervention, Layer, Setup, Transcript, View};
+use crate::{Effect, Event, Grant, Harness, Intervention, Layer, Setup, Transcript, View};
 
 /// The transcript holds whole texts already; an intervention needs enough to be recognised.
 const MAX_QUOTED_CHARS: usize = 2000;
@@ -20,6 +22,11 @@ pub(super) struct RuleState {
     used_keys: HashSet<String>,
     faulted: bool,
     pub progress: Progress,
+    pub position: crate::runbook::Position,
+    /// Switched off for this episode.
+    off: bool,
+    /// Why it only observes in this episode.
+    benched: Option<String>,
 }
 
 /// A rule, with its place in the harness.
@@ -49,18 +56,29 @@ impl Act {
 pub(super) struct Book {
     pub transcript: Transcript,
     pub view: View,
+    pub lineage: Lineage,
     pub states: Vec<RuleState>,
     pub grants: BTreeSet<Grant>,
     pub observe: bool,
 }
 
 impl Book {
-    pub fn new(rules: usize, setup: Setup) -> Self {
+    pub fn new(harness: &Harness, setup: Setup) -> Self {
+        let drift = harness.drift(&setup.tools);
+        let state = |rule: &Rule| {
+            let switch = harness.manifest.switch.iter().rfind(|switch| switch.covers(rule, &setup.model));
+            let drifted = drift.iter().find(|drift| drift.rule == rule.id).map(|drift| drift.reason.clone());
+            let switched = switch.filter(|switch| switch.mode == Mode::Observe).map(Switch::reason);
+            let benched = setup.benched.get(&rule.id).cloned().or(switched).or(drifted);
+            RuleState { off: switch.is_some_and(|switch| switch.mode == Mode::Off), benched, ..RuleState::default() }
+        };
+        let states = harness.rules.iter().map(state).collect();
         let Setup { system, tools, grants, observe, .. } = setup;
         let mut book = Self {
             transcript: Transcript::default(),
             view: View::default(),
-            states: vec![RuleState::default(); rules],
+            lineage: Lineage::default(),
+            states,
             grants,
             observe,
         };
@@ -70,6 +88,7 @@ impl Book {
 
     pub fn write(&mut self, event: Event) {
         event.project(Side::Model, &mut self.view);
+        self.lineage.follow(&event, self.transcript.events().len(), self.view.messages.len());
         self.transcript.push(event);
     }
 
@@ -86,14 +105,15 @@ impl Book {
             Err(error) => error,
         };
         if !std::mem::replace(&mut self.states[rule.0].faulted, true) {
-            self.record(rule.1, context, Act::new(Effect::Fault, "", error), Some("its expression failed".into()));
+            self.record(rule.1, context, Act::new(Effect::Fault, "", error), Some("it failed".into()));
         }
         None
     }
 
     fn may_fire(&self, (place, rule): Placed, context: &Context) -> Result<bool, EvalError> {
         let (state, controls, facts) = (&self.states[place], &rule.controls, context.facts);
-        let allowed = controls.max_fires.is_none_or(|most| state.fires < most)
+        let allowed = !state.off
+            && controls.max_fires.is_none_or(|most| state.fires < most)
             && state.last_fired.is_none_or(|step| facts.steps - step >= controls.cooldown)
             && controls.tools.as_ref().zip(context.tool).is_none_or(|(tools, tool)| tools.matches(tool))
             && controls.models.as_ref().is_none_or(|models| models.matches(&facts.model))
@@ -116,7 +136,10 @@ impl Book {
     }
 
     /// Why an effect of this rule would only be observed.
-    pub fn withholding(&self, rule: &Rule, needs: Option<Grant>) -> Option<String> {
+    pub fn withholding(&self, (place, rule): Placed, needs: Option<Grant>) -> Option<String> {
+        if let Some(reason) = &self.states[place].benched {
+            return Some(reason.clone());
+        }
         if self.observe || rule.controls.mode == Mode::Observe {
             return Some("only observing".into());
         }
@@ -124,9 +147,14 @@ impl Book {
         missing.map(|grant| format!("needs --grant {grant}"))
     }
 
+    /// Whether the rule may change anything in this episode.
+    pub fn is_live(&self, rule: Placed) -> bool {
+        !self.states[rule.0].off && self.withholding(rule, None).is_none()
+    }
+
     /// Counts and records a firing, and says whether to apply it.
     pub fn fire(&mut self, rule: Placed, context: Context, act: Act) -> bool {
-        let withheld = self.withholding(rule.1, act.needs).or(act.withheld.map(str::to_owned));
+        let withheld = self.withholding(rule, act.needs).or(act.withheld.map(str::to_owned));
         let applied = withheld.is_none();
         // Asking for a call is not the veto that caps and escalation count.
         if act.effect != Effect::Constrain {

@@ -14,7 +14,14 @@ impl Session {
         let mut stop = None;
         let mut messages = messages.into_iter().peekable();
         while let Some(message) = messages.next() {
+            if !matches!(message, Message::Tool { .. }) {
+                self.close_division();
+            }
             match &message {
+                Message::Tool { call_id, content } if self.division_awaits(call_id) => {
+                    let shown = self.take_result(call_id, content, &mut stop);
+                    self.withhold(message, &shown);
+                }
                 Message::User { text } => {
                     stop = None;
                     let shown = self.take_user_turn(text);
@@ -23,10 +30,8 @@ impl Session {
                 Message::Tool { call_id, content } => {
                     self.open();
                     let mut shown = self.take_result(call_id, content, &mut stop);
-                    if !matches!(messages.peek(), Some(Message::Tool { .. }))
-                        && let Some(note) = self.choose_note()
-                    {
-                        append_paragraph(&mut shown, &marked(&note));
+                    if !matches!(messages.peek(), Some(Message::Tool { .. })) {
+                        self.add_guidance(&mut shown);
                     }
                     self.receive(message, shown);
                 }
@@ -44,6 +49,13 @@ impl Session {
         stop
     }
 
+    /// Adds what the harness has to say to a turn's last result.
+    pub(super) fn add_guidance(&mut self, shown: &mut String) {
+        for note in self.choose_note().into_iter().chain(self.take_runbook_news()) {
+            append_paragraph(shown, &marked(&note));
+        }
+    }
+
     fn receive(&mut self, message: Message, shown: String) {
         let unchanged =
             matches!(&message, Message::User { text } | Message::Tool { content: text, .. } if *text == shown);
@@ -55,7 +67,7 @@ impl Session {
         self.learn(if self.facts.user_turns.len() == 1 { Source::Task } else { Source::User }, text);
         let cards = self.open();
         let mut shown = self.disarm(text);
-        for addition in cards.iter().chain(&self.recall_skills(text)) {
+        for addition in cards.iter().chain(&self.recall_skills(text)).chain(&self.start_runbooks()) {
             append_paragraph(&mut shown, &marked(addition));
         }
         shown
@@ -71,6 +83,7 @@ impl Session {
         if self.facts.newest().is_some_and(|exchange| !exchange.failed()) {
             self.learn(Source::Result, content);
         }
+        self.follow_runbooks();
         let reshaped = match pending.probe_of {
             Some(rule) => self.present_probe(rule),
             None => self.regulate(stop),

@@ -1,17 +1,26 @@
 //! The agent loop, as a state machine. Its drivers do the IO and nothing else.
 
+mod advice;
 mod book;
+mod compaction;
+mod division;
 mod intake;
 mod opening;
+mod outline;
 mod protocol;
 mod realize;
+mod recall;
 mod regulate;
 mod retry;
+mod runbook;
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
+pub(crate) use advice::Advice;
+pub use outline::{Outline, Piece};
 pub use protocol::{Input, SessionError, Setup, Steering, Step};
+pub(crate) use recall::result_id;
 
 use self::book::{Act, Book};
 use crate::facts::{Context, Facts};
@@ -51,6 +60,13 @@ pub struct Session {
     steering: Steering,
     notes: regulate::Notes,
     given_notes: HashSet<String>,
+    /// The input that waits for a helper's answer, and the question.
+    suspended: Option<(Input, String)>,
+    /// A reply that the harness is answering in part.
+    division: Option<division::Division>,
+    archive: recall::Archive,
+    /// The model's view up to here is never compacted again.
+    settled: usize,
 }
 
 #[derive(Clone)]
@@ -64,7 +80,11 @@ impl Session {
     pub fn new(harness: Arc<Harness>, setup: Setup) -> Self {
         Self {
             facts: Facts::new(&setup),
-            book: Book::new(harness.rules.len(), setup),
+            book: Book::new(&harness, setup),
+            suspended: None,
+            division: None,
+            archive: recall::Archive::default(),
+            settled: 0,
             harness,
             opened: false,
             asking: false,
@@ -76,10 +96,35 @@ impl Session {
         }
     }
 
-    /// Takes what happened, and says what to do next. Its cost does not grow with the episode.
+    /// The session that wrote `transcript`, given the same harness and setup.
+    pub fn resume(harness: Arc<Harness>, setup: Setup, transcript: &Transcript) -> Result<Self, SessionError> {
+        let mut session = Self::new(harness, setup);
+        let mut answers = transcript.events().iter().filter_map(|event| match event {
+            Event::Consulted { reply, .. } => Some(reply.clone()),
+            _ => None,
+        });
+        for input in transcript.inputs() {
+            let mut step = session.advance(input)?;
+            while matches!(step, Step::Consult(_)) {
+                step = session.advance(Input::Advice(answers.next().flatten()))?;
+            }
+        }
+        Ok(session)
+    }
+
+    /// Takes what happened, and says what to do next. Unless a rule compacts or consults a helper, its cost does
+    /// not grow with the episode.
     ///
     /// Messages are welcome at any time: a user may interrupt, or carry on after a stop.
     pub fn advance(&mut self, input: Input) -> Result<Step, SessionError> {
+        if self.facts.advice.has_helper() && self.harness.consults() {
+            self.advance_with_helper(input)
+        } else {
+            self.apply(input)
+        }
+    }
+
+    fn apply(&mut self, input: Input) -> Result<Step, SessionError> {
         match input {
             Input::Messages(messages) if messages.is_empty() => Err(SessionError::NoMessages),
             Input::Messages(messages) => {
@@ -87,15 +132,15 @@ impl Session {
                 self.steering = Steering::default();
                 Ok(match self.take_in(messages) {
                     Some(reason) => self.stop(reason),
-                    None => self.next_step(),
+                    None => self.relay_fused().unwrap_or_else(|| self.next_step()),
                 })
             }
             Input::Reply(reply) if std::mem::take(&mut self.asking) => Ok(self.realize(reply)),
-            Input::Reply(_) => Err(SessionError::UnexpectedReply),
+            Input::Reply(_) | Input::Advice(_) => Err(SessionError::UnexpectedReply),
         }
     }
 
-    /// The conversation as the model is to see it. It only ever grows.
+    /// The conversation as the model is to see it. It only ever grows, unless a rule compacts it.
     pub fn view(&self) -> &View {
         &self.book.view
     }
@@ -106,6 +151,11 @@ impl Session {
 
     pub fn steps(&self) -> u32 {
         self.facts.steps
+    }
+
+    /// The tools that a reply may call, for deciding how much of a stream can be shown.
+    pub fn toolset(&self) -> Arc<snaffle_calls::Toolset> {
+        self.facts.toolset.clone()
     }
 
     fn next_step(&mut self) -> Step {
@@ -119,6 +169,7 @@ impl Session {
             self.book.write(Event::Issued { reply: reply.clone() });
             return Step::Execute(reply);
         }
+        self.compact();
         self.asking = true;
         self.steering.must_call = self.steering.must_call || self.call_is_demanded();
         Step::Ask(self.steering.clone())
@@ -136,6 +187,7 @@ impl Session {
 
     fn stop(&mut self, reason: StopReason) -> Step {
         self.queued.clear();
+        self.close_division();
         self.book.write(Event::Stop { reason: reason.clone() });
         Step::Stop(reason)
     }

@@ -1,11 +1,20 @@
 //! The contract and skills layers: what is added before the model answers a user.
 
-use super::book::Act;
+use std::sync::Arc;
+
+use super::book::{Act, Placed};
 use super::{Pending, Session};
-use crate::facts::Context;
+use crate::facts::{Context, toolset};
 use crate::mechanisms::{Amendment, Behaviour};
 use crate::text::append_paragraph;
-use crate::{Effect, Event, Grant};
+use crate::{Effect, Event, Grant, Tool};
+
+/// The contract as the rules so far have left it.
+struct Draft {
+    system: String,
+    tools: Vec<Tool>,
+    cards: Vec<String>,
+}
 
 impl Session {
     /// Amends the system text and tools, once. Returns the cards for the first user message.
@@ -13,44 +22,48 @@ impl Session {
         if std::mem::replace(&mut self.opened, true) {
             return Vec::new();
         }
-        let (mut system, mut tools) = (self.book.view.system.clone(), self.book.view.tools.clone());
-        let mut cards = Vec::new();
-        let context = Context::new(&self.facts);
-        for rule in self.harness.rules.iter().enumerate() {
+        let harness = Arc::clone(&self.harness);
+        let mut draft =
+            Draft { system: self.book.view.system.clone(), tools: self.book.view.tools.clone(), cards: Vec::new() };
+        for rule in harness.rules.iter().enumerate() {
             let Behaviour::Contract(mechanism) = &rule.1.behaviour else { continue };
-            let mut amend =
-                |book: &mut super::Book, context: Context, amendment: Option<Amendment>, description: &mut String| {
-                    let (place, text) = match &amendment {
-                        Some(Amendment::System(text)) => ("the system text", text),
-                        Some(Amendment::Task(text)) => ("the first user message", text),
-                        Some(Amendment::Tool(text)) => (context.tool.unwrap_or_default(), text),
-                        Some(Amendment::Probe(call)) => {
-                            if book.fire(rule, context, Act::new(Effect::Issue, "", call).needing(Some(Grant::Probe))) {
-                                self.queued.push_back(Pending { call: call.clone(), probe_of: Some(rule.0) });
-                            }
-                            return;
-                        }
-                        None => return,
-                    };
-                    if book.fire(rule, context, Act::new(Effect::Amend, place, text)) {
-                        match amendment {
-                            Some(Amendment::Task(card)) => cards.push(card),
-                            _ => append_paragraph(description, text),
-                        }
-                    }
-                };
-            let amendment = self.book.consult(rule, context, |context| mechanism.amend(context));
-            amend(&mut self.book, context, amendment, &mut system);
-            for tool in &mut tools {
+            let context = Context::new(&self.facts);
+            let mut amendments = Vec::from_iter(self.book.consult(rule, context, |context| mechanism.amend(context)));
+            for tool in self.facts.tools.iter() {
                 let context = Context { tool: Some(&tool.name), ..context };
-                let amendment = self.book.consult(rule, context, |context| mechanism.amend_tool(context));
-                amend(&mut self.book, context, amendment, &mut tool.description);
+                amendments.extend(self.book.consult(rule, context, |context| mechanism.amend_tool(context)));
             }
+            amendments.into_iter().for_each(|amendment| self.amend(rule, amendment, &mut draft));
+        }
+        let Draft { system, mut tools, cards } = draft;
+        if self.offer_fusion(&mut tools) | self.offer_recall(&mut tools) {
+            self.facts.toolset = toolset(&tools);
         }
         if system != self.book.view.system || tools != self.book.view.tools {
             self.book.write(Event::Contract { system, tools });
         }
         cards
+    }
+
+    fn amend(&mut self, rule: Placed, amendment: Amendment, draft: &mut Draft) {
+        let context = Context::new(&self.facts);
+        let mut fire = |place: &str, text: &str| self.book.fire(rule, context, Act::new(Effect::Amend, place, text));
+        match amendment {
+            Amendment::System(text) if fire("the system text", &text) => append_paragraph(&mut draft.system, &text),
+            Amendment::Task(text) if fire("the first user message", &text) => draft.cards.push(text),
+            Amendment::Tool { name, text } => {
+                if let Some(tool) = draft.tools.iter_mut().find(|tool| tool.name == name && fire(&name, &text)) {
+                    append_paragraph(&mut tool.description, &text);
+                }
+            }
+            Amendment::Probe(call) => {
+                let applied =
+                    self.book.fire(rule, context, Act::new(Effect::Issue, "", &call).needing(Some(Grant::Probe)));
+                self.queued.extend(applied.then_some(Pending { call, probe_of: Some(rule.0) }));
+            }
+            Amendment::Several(all) => all.into_iter().for_each(|amendment| self.amend(rule, amendment, draft)),
+            Amendment::System(_) | Amendment::Task(_) => {}
+        }
     }
 
     /// Shows the examples of the skills that fit a user turn, and returns their procedures.
@@ -82,6 +95,11 @@ impl Session {
                 skill.examples.iter().for_each(|message| self.book.write(Event::Hidden { message: message.clone() }));
                 procedures.extend((!skill.procedure.is_empty()).then(|| skill.procedure.clone()));
             }
+        }
+        for rule in harness.rules.iter().enumerate() {
+            let Behaviour::SkillsHook(hook) = &rule.1.behaviour else { continue };
+            let text = self.book.consult(rule, context, |context| hook.call::<String>(context));
+            procedures.extend(text.filter(|text| self.book.fire(rule, context, Act::new(Effect::Skill, "", text))));
         }
         procedures
     }

@@ -1,6 +1,6 @@
 //! What goes into a session and what comes out of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,12 @@ pub struct Setup {
     pub tools: Vec<Tool>,
     /// The model's name, for rules that are switched by model.
     pub model: String,
+    /// Which of several agents this is.
+    pub agent: String,
+    /// The driver can answer [`Step::Consult`].
+    pub has_helper: bool,
+    /// Rules that only observe, each with the reason.
+    pub benched: BTreeMap<String, String>,
     /// Model calls, hidden retries and calls of the harness's own each cost one step.
     pub max_steps: Option<u32>,
     pub grants: BTreeSet<Grant>,
@@ -38,6 +44,8 @@ pub enum Input {
     Messages(Vec<Message>),
     /// The model's answer to [`Step::Ask`].
     Reply(Reply),
+    /// A helper model's answer to [`Step::Consult`], or `None` if it gave none.
+    Advice(Option<Reply>),
 }
 
 /// What the driver must do next.
@@ -49,6 +57,8 @@ pub enum Step {
     Execute(Reply),
     /// Show this reply to the user, and give the user's answer if there is one.
     Say(Reply),
+    /// Put this question, alone, to the helper model. Only a session that has one asks.
+    Consult(String),
     Stop(StopReason),
 }
 

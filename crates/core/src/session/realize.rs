@@ -14,27 +14,38 @@ use crate::{Effect, Event, Fate, Reply};
 impl Session {
     pub(super) fn realize(&mut self, reply: Reply) -> Step {
         self.facts.steps += 1;
-        let harness = Arc::clone(&self.harness);
         let mut mended = reply.clone();
-        for rule in harness.rules.iter().enumerate() {
-            let Behaviour::Realization(mechanism) = &rule.1.behaviour else { continue };
-            let veto = if mended.calls.is_empty() {
-                self.judge_text(rule, mechanism.as_ref(), &mut mended)
-            } else {
-                (0..mended.calls.len())
-                    .find_map(|position| self.judge_call(rule, mechanism.as_ref(), &mut mended, position))
-            };
-            if let Some(veto) = veto {
-                return self.refuse(reply, veto);
-            }
+        if let Some(veto) = self.judge(&mut mended).or_else(|| self.guard_finish(&mended)) {
+            return self.refuse(reply, veto);
+        }
+        if self.is_divided(&mended) {
+            return self.divide(reply, mended);
         }
         let fate = if mended == reply { Fate::Passed } else { Fate::Repaired(mended.clone()) };
         self.book.write(Event::Generated { reply, fate });
         self.hand_on(mended)
     }
 
+    /// Lets each rule mend the reply, until one refuses it.
+    pub(super) fn judge(&mut self, mended: &mut Reply) -> Option<Veto> {
+        let harness = Arc::clone(&self.harness);
+        for rule in harness.rules.iter().enumerate() {
+            let Behaviour::Realization(mechanism) = &rule.1.behaviour else { continue };
+            let veto = if mended.calls.is_empty() {
+                self.judge_text(rule, mechanism.as_ref(), mended)
+            } else {
+                (0..mended.calls.len()).find_map(|position| self.judge_call(rule, mechanism.as_ref(), mended, position))
+            };
+            if veto.is_some() {
+                return veto;
+            }
+        }
+        None
+    }
+
     pub(super) fn hand_on(&mut self, reply: Reply) -> Step {
         self.steering = Steering::default();
+        self.archive.recalls_this_turn = 0;
         self.expect_results(&reply);
         if reply.calls.is_empty() { Step::Say(reply) } else { Step::Execute(reply) }
     }

@@ -24,6 +24,9 @@ impl Session {
         let mut reshaped = None;
         for rule in self.harness.rules.iter().enumerate() {
             let Behaviour::Regulation(mechanism) = &rule.1.behaviour else { continue };
+            if reshaped.is_some() && mechanism.removes_text() {
+                continue;
+            }
             let tracked = mechanism.track(&context, self.book.states[rule.0].progress);
             let Some(progress) = self.book.or_fault(rule, &context, tracked) else { continue };
             self.book.states[rule.0].progress = progress;
@@ -68,7 +71,7 @@ impl Session {
         for Note { rule, about, text } in notes {
             let rule = (rule, &self.harness.rules[rule]);
             // An observed note takes nobody's place, and is recorded whoever wins.
-            let observed = self.book.withholding(rule.1, None).is_some();
+            let observed = self.book.withholding(rule, None).is_some();
             let key = if observed { format!("{}\0{text}", rule.1.id) } else { text.clone() };
             if text.is_empty() || (chosen.is_some() && !observed) || !self.given_notes.insert(key) {
                 continue;

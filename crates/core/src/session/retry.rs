@@ -42,9 +42,9 @@ impl Session {
             self.book.write(Event::Generated { reply, fate: Fate::Vetoed });
             answers.into_iter().for_each(|message| self.book.write(Event::Hidden { message }));
         }
-        if self.retries_are_spent() {
+        if self.retries_are_spent() && self.queued.is_empty() {
             let reply =
-                Reply::text(format!("The harness refused the model's call, and nothing was run. {}", veto.reason));
+                Reply::text(format!("The harness refused the model's reply, and nothing was run. {}", veto.reason));
             self.book.write(Event::Issued { reply: reply.clone() });
             return self.hand_on(reply);
         }

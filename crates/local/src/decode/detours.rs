@@ -2,9 +2,9 @@
 
 use crate::request::Call;
 
-/// Second thoughts, beyond one for each call to avoid.
+/// Second thoughts, beyond two for each call to avoid: one call can be spelled in several ways.
 const SPARE_TRIES: usize = 8;
-/// How many runners-up are kept at each choice.
+/// How many runners-up are kept at each choice, unless there are more calls than that to avoid.
 const RUNNERS_UP: usize = 4;
 
 pub struct Detours {
@@ -18,7 +18,7 @@ pub struct Detours {
 
 impl Detours {
     pub fn new(avoid: Vec<Call>) -> Detours {
-        let tries_left = if avoid.is_empty() { 0 } else { avoid.len() + SPARE_TRIES };
+        let tries_left = if avoid.is_empty() { 0 } else { 2 * avoid.len() + SPARE_TRIES };
         Detours { avoid, untried: Vec::new(), cost: 0.0, tries_left }
     }
 
@@ -45,7 +45,7 @@ impl Detours {
             let cost = self.cost + logits[chosen as usize] - logits[token as usize];
             self.untried.push(([reply, &[token]].concat(), cost));
             taken.push(piece);
-            if taken.len() > RUNNERS_UP {
+            if taken.len() > RUNNERS_UP.max(self.avoid.len()) {
                 break;
             }
         }

@@ -17,6 +17,11 @@ pub(super) trait Player: Send {
     /// `None` when it has no more to say.
     async fn reply(&mut self, view: &View, steering: &Steering) -> Result<Option<Reply>, ModelError>;
 
+    /// The helper model's answer, if there is one.
+    async fn consult(&mut self, _question: String) -> Option<Reply> {
+        None
+    }
+
     /// Called after every step. A fault here ends the whole run.
     async fn record(&mut self, _transcript: &Transcript) -> Result<(), Fault> {
         Ok(())
@@ -73,6 +78,7 @@ async fn converse(
         let step = session.advance(input).map_err(|error| Halt::Episode(Fault::new(error)))?;
         player.record(session.transcript()).await.map_err(Halt::Run)?;
         input = match step {
+            Step::Consult(question) => Input::Advice(player.consult(question).await),
             _ if world_is_done => return Ok(Ending::Finished),
             Step::Ask(steering) => match player.reply(session.view(), &steering).await {
                 Ok(Some(reply)) => Input::Reply(reply),

@@ -35,6 +35,8 @@ pub enum Reuse {
 pub struct Runner {
     pub store: Store,
     pub model: Arc<dyn Model>,
+    /// A cheaper model, for rules that delegate reading, summaries or reviews.
+    pub helper: Option<Arc<dyn Model>>,
     pub grants: BTreeSet<Grant>,
     pub sampling: Sampling,
     pub concurrency: usize,
@@ -48,6 +50,7 @@ impl Runner {
         Self {
             store,
             model,
+            helper: None,
             grants: BTreeSet::new(),
             sampling: Sampling::default(),
             concurrency: 8,
@@ -66,7 +69,7 @@ impl Runner {
         tasks: &[Task],
     ) -> Result<Vec<Outcome>, Fault> {
         // Everything but the task that decides an outcome. Rules can be switched by the model's name.
-        let settings = json!({
+        let mut settings = json!({
             "snaffle": env!("CARGO_PKG_VERSION"),
             "environment": {"name": env.name(), "fingerprint": env.fingerprint()},
             "model": {"name": self.model.name(), "fingerprint": self.model.fingerprint()},
@@ -74,6 +77,9 @@ impl Runner {
             "grants": self.grants,
             "sampling": self.sampling,
         });
+        if let Some(helper) = &self.helper {
+            settings["helper"] = helper.fingerprint().into();
+        }
         let run = Arc::new(Run::begin(self.clone(), label, settings, env.clone(), harness.clone()).await?);
 
         let (mut outcomes, mut waiting) = (Vec::new(), Vec::new());

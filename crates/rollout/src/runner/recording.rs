@@ -1,6 +1,5 @@
 //! How a run's episodes go into the store, and come back out of it.
 
-use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -8,13 +7,15 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use snaffle_core::{Harness, Message, Reply, Setup, Steering, Transcript, View};
+use snaffle_core::{Harness, Reply, Setup, Steering, Transcript, View};
 use snaffle_store::{Conclusion, EpisodeId, RunId, Source};
 
 use super::episode::{self, Player};
 use super::{Reuse, Runner, reply_cache, with_store};
 use crate::digest::digest;
-use crate::{Ending, Environment, Fault, ModelError, Outcome, Request, Score, Task};
+use crate::{Ending, Environment, Fault, ModelError, Outcome, Request, Sampling, Score, Task};
+
+const HELPER_MAX_TOKENS: u32 = 512;
 
 /// What the episodes of one run share.
 pub(super) struct Run {
@@ -84,6 +85,7 @@ impl Run {
         let mut setup = Setup::default();
         setup.model = runner.model.name().to_owned();
         setup.grants = runner.grants.clone();
+        setup.has_helper = runner.helper.is_some();
         let mut player = Recorded { runner, id, saved_events: 0 };
         let playing = episode::play(self.env.as_ref(), &task, self.harness.clone(), setup, &mut player);
         // A bug that one task trips should not cost a long run the rest of its episodes.
@@ -113,30 +115,20 @@ impl Player for Recorded<'_> {
     async fn reply(&mut self, view: &View, steering: &Steering) -> Result<Option<Reply>, ModelError> {
         let request = Request { view, steering, sampling: self.runner.sampling };
         let mut reply = reply_cache::ask(self.runner, &request).await?;
-        make_ids_unique(&mut reply, view);
+        reply.make_ids_unique(view);
         Ok(Some(reply))
+    }
+
+    async fn consult(&mut self, question: String) -> Option<Reply> {
+        let helper = Runner { model: self.runner.helper.clone()?, ..self.runner.clone() };
+        let view = View::new("", Vec::new(), vec![snaffle_core::Message::user(question)]);
+        let sampling = Sampling { max_tokens: HELPER_MAX_TOKENS, ..Sampling::default() };
+        reply_cache::ask(&helper, &Request { view: &view, steering: &Steering::default(), sampling }).await.ok()
     }
 
     async fn record(&mut self, transcript: &Transcript) -> Result<(), Fault> {
         let (id, events) = (self.id, transcript.events()[self.saved_events..].to_vec());
         self.saved_events += events.len();
         with_store(&self.runner.store, move |store| store.append_events(id, &events)).await
-    }
-}
-
-/// Some servers number every reply's calls from zero, and a cached reply may come from another episode.
-fn make_ids_unique(reply: &mut Reply, view: &View) {
-    let answered = view.messages.iter().filter_map(|message| match message {
-        Message::Tool { call_id, .. } => Some(call_id.clone()),
-        _ => None,
-    });
-    let mut taken: HashSet<String> = answered.chain([String::new()]).collect();
-    for call in &mut reply.calls {
-        let mut number = taken.len();
-        while !taken.insert(call.id.clone()) {
-            // Nine letters or digits suit the strictest servers.
-            call.id = format!("call{number:05}");
-            number += 1;
-        }
     }
 }

@@ -20,6 +20,12 @@ pub struct ApiError {
     pub message: String,
 }
 
+impl ApiError {
+    pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+}
+
 const CONTEXT_FULL: [&str; 8] = [
     "context_length_exceeded",
     "exceed_context_size",

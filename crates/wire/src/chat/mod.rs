@@ -1,8 +1,17 @@
 //! OpenAI Chat Completions.
 
+mod conversation;
+mod dialect;
+mod emulation;
 mod error;
 mod request;
 mod response;
+mod stream;
+
+pub(crate) use conversation::{Conversation, image_part, missing_part};
+pub(crate) use dialect::{Chat, is_system, leading_system};
+pub use emulation::emulate_tools;
+pub(crate) use request::finish_translation;
 
 pub use error::{ApiError, ErrorKind, decode_error};
 pub use request::{encode_request, encode_tool};

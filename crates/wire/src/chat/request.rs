@@ -1,9 +1,10 @@
 //! A view as the body of a request.
 
 use serde_json::{Map, Value, json};
-use snaffle_core::{Arguments, Call, Message, Reply, Tool, View};
+use snaffle_core::{Call, Message, Reply, Tool, View};
 
 use super::{OPAQUE_CALL_FIELDS, OPAQUE_REASONING_FIELD};
+use crate::json::{object_arguments_text, remove};
 
 /// The `messages` and `tools` of a request. The caller adds the model and how to sample.
 pub fn encode_request(view: &View) -> Map<String, Value> {
@@ -25,7 +26,23 @@ pub fn encode_tool(tool: &Tool) -> Value {
     })
 }
 
-fn encode_message(message: &Message) -> Option<Value> {
+/// Completes a request that was translated from another protocol.
+pub(crate) fn finish_translation<'t>(mut body: Value, tools: impl Iterator<Item = &'t Tool>) -> Value {
+    let tools: Vec<Value> = tools.map(encode_tool).collect();
+    if tools.is_empty() {
+        remove(&mut body, "tool_choice");
+        remove(&mut body, "parallel_tool_calls");
+    } else {
+        body["tools"] = tools.into();
+    }
+    // The other protocols always report usage.
+    if body["stream"] == true {
+        body["stream_options"] = json!({"include_usage": true});
+    }
+    body
+}
+
+pub(super) fn encode_message(message: &Message) -> Option<Value> {
     match message {
         Message::User { text } => Some(json!({"role": "user", "content": text})),
         Message::Assistant(reply) => Some(encode_reply(reply)),
@@ -52,11 +69,7 @@ fn encode_reply(reply: &Reply) -> Value {
 }
 
 fn encode_call(call: &Call, unknown_fields: &Value) -> Value {
-    // Strict servers parse past arguments as an object. Anything else would fail every later request.
-    let arguments = match &call.arguments {
-        Arguments::Parsed(Value::Object(_)) => call.arguments_text(),
-        _ => json!({"malformed_arguments": call.arguments_text()}).to_string(),
-    };
+    let arguments = object_arguments_text(call);
     let mut encoded =
         json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
     for (name, value) in unknown_fields.as_object().into_iter().flatten() {

@@ -5,6 +5,7 @@ use snaffle_core::{Call, Reply, Usage};
 
 use super::{OPAQUE_CALL_FIELDS, OPAQUE_REASONING_FIELD, REASONING_FIELDS};
 use crate::DecodeError;
+use crate::json::{count, list, read_call, string};
 
 /// Reads the first choice. `max_tokens` is the cap that the request set: some servers label a
 /// cut-off reply as finished, and only the count gives it away.
@@ -28,16 +29,12 @@ pub fn decode_response(body: &Value, max_tokens: Option<u32>) -> Result<Reply, D
         reply.reasoning = Some(text_of(&message[field]));
         opaque[OPAQUE_REASONING_FIELD] = json!(field);
     }
-    for (index, encoded) in message["tool_calls"].as_array().into_iter().flatten().enumerate() {
-        let call = decode_call(index, &encoded["id"], &encoded["function"]);
+    reply.calls = decode_calls(message);
+    for (call, encoded) in reply.calls.iter().zip(list(&message["tool_calls"])) {
         let unknown = unknown_fields(encoded);
         if !unknown.is_empty() {
             opaque[OPAQUE_CALL_FIELDS][&call.id] = unknown.into();
         }
-        reply.calls.push(call);
-    }
-    if reply.calls.is_empty() && message["function_call"].is_object() {
-        reply.calls.push(decode_call(0, &Value::Null, &message["function_call"]));
     }
     reply.opaque = (opaque != json!({})).then_some(opaque);
     Ok(reply)
@@ -52,14 +49,18 @@ fn text_of(content: &Value) -> String {
     }
 }
 
+pub(super) fn decode_calls(message: &Value) -> Vec<Call> {
+    match list(&message["tool_calls"]) {
+        [] if message["function_call"].is_object() => vec![decode_call(0, &Value::Null, &message["function_call"])],
+        calls => {
+            calls.iter().enumerate().map(|(index, call)| decode_call(index, &call["id"], &call["function"])).collect()
+        }
+    }
+}
+
 fn decode_call(index: usize, id: &Value, function: &Value) -> Call {
     let id = id.as_str().filter(|id| !id.is_empty()).map_or_else(|| format!("call_{index}"), str::to_owned);
-    let name = function["name"].as_str().unwrap_or_default();
-    match &function["arguments"] {
-        Value::String(text) if !text.trim().is_empty() => Call::from_text(id, name, text),
-        Value::String(_) | Value::Null => Call::new(id, name, json!({})),
-        parsed => Call::new(id, name, parsed.clone()),
-    }
+    read_call(&id, string(&function["name"]), &function["arguments"])
 }
 
 /// Thought signatures and the like, which a server wants back.
@@ -71,8 +72,16 @@ fn unknown_fields(call: &Value) -> Map<String, Value> {
         .collect()
 }
 
+pub(super) fn encode_usage(usage: Usage) -> Value {
+    json!({
+        "prompt_tokens": usage.input,
+        "completion_tokens": usage.output,
+        "total_tokens": usage.input.saturating_add(usage.output),
+        "prompt_tokens_details": {"cached_tokens": usage.cache_read},
+    })
+}
+
 fn decode_usage(usage: &Value) -> Usage {
-    let count = |value: &Value| value.as_u64().unwrap_or(0);
     let mut decoded = Usage::new(count(&usage["prompt_tokens"]), count(&usage["completion_tokens"]));
     decoded.cache_read = count(&usage["prompt_tokens_details"]["cached_tokens"]);
     decoded

@@ -14,8 +14,12 @@ pub(crate) enum Amendment {
     System(String),
     /// Joins the first user message.
     Task(String),
-    /// Joins the description of the context's tool.
-    Tool(String),
+    /// Joins the description of a tool.
+    Tool {
+        name: String,
+        text: String,
+    },
+    Several(Vec<Amendment>),
     Probe(Call),
 }
 

@@ -35,6 +35,15 @@ pub(crate) struct Progress {
 }
 
 pub(crate) trait Regulate: Send + Sync {
+    /// It hides text from the model, which then needs the recall tool.
+    fn removes_text(&self) -> bool {
+        false
+    }
+
+    /// It may put a question to the helper model.
+    fn consults(&self) -> bool {
+        false
+    }
     /// Sees every result, even while the rule may not fire.
     fn track(&self, _context: &Context, progress: Progress) -> Result<Progress, EvalError> {
         Ok(progress)

@@ -1,0 +1,33 @@
+//! The harnesses that come with Snaffle.
+
+use super::Harness;
+
+const GENERAL: &str = include_str!("../../harnesses/general/harness.toml");
+const SAVERS: &str = include_str!("../../harnesses/lean/savers.toml");
+const RUNBOOK: &str = include_str!("../../harnesses/coding/runbook.toml");
+
+impl Harness {
+    /// The harness that changes nothing.
+    pub fn none() -> Self {
+        Self::from_manifest("format = 1\n").expect("a shipped harness loads")
+    }
+
+    pub fn shipped(name: &str) -> Option<Self> {
+        let general_and = |description: &str, more: &str| {
+            let rules = &GENERAL[GENERAL.find("[[rule]]").unwrap_or_default()..];
+            format!("format = 1\ndescription = \"{description}\"\n\n{rules}\n{more}")
+        };
+        let manifest = match name {
+            "none" => return Some(Self::none()),
+            "general" => GENERAL.to_owned(),
+            "lean" => general_and("`general`, and the savers that need no second model.", SAVERS),
+            "coding" => general_and("`general`, and a plan, do, verify runbook for coding agents.", RUNBOOK),
+            _ => return None,
+        };
+        Some(Self::from_manifest(&manifest).expect("a shipped harness loads"))
+    }
+
+    pub fn shipped_names() -> &'static [&'static str] {
+        &["none", "general", "lean", "coding"]
+    }
+}

@@ -1,0 +1,220 @@
+//! Script hooks as rules. Running a script takes IO, so the program supplies the engine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use minijinja::ErrorKind;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::facts::{Context, Exchange};
+use crate::harness::rule::{Controls, Rule};
+use crate::language::EvalError;
+use crate::mechanisms::{
+    Amend, Amendment, Answer, Behaviour, Guidance, Narrowing, Phase, Progress, Realize, Regulate, Verdict,
+};
+use crate::{Call, Reply};
+
+/// Runs ES modules. A call must depend on nothing but its arguments.
+pub trait ScriptEngine: Send + Sync {
+    /// The names of the functions that a module exports.
+    fn exports(&self, source: &str) -> Result<Vec<String>, String>;
+
+    /// Calls `function(context, state)`, and gives its result and the state as it left it.
+    fn call(&self, source: &str, function: &str, context: &Value, state: &Value) -> Result<(Value, Value), String>;
+}
+
+static ENGINE: OnceLock<Box<dyn ScriptEngine>> = OnceLock::new();
+
+/// Lets this process load harnesses that have hooks. Only the first engine counts.
+pub fn install_script_engine(engine: impl ScriptEngine + 'static) {
+    ENGINE.get_or_init(|| Box::new(engine));
+}
+
+/// The `[hooks]` table.
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct HookSettings {
+    /// Once a hook has failed, its file's `realize` refuses every call and its `regulate` stops the episode. By
+    /// default the episode goes on without that function.
+    fail_closed: bool,
+}
+
+#[derive(Clone, Default)]
+struct States {
+    by_file: BTreeMap<Arc<str>, Value>,
+    failed: BTreeSet<(Arc<str>, &'static str)>,
+}
+
+/// What an episode's hooks keep. Rules see the facts as shared, so it has its own lock.
+#[derive(Default)]
+pub(crate) struct HookStates(Mutex<States>);
+
+impl HookStates {
+    fn lock(&self) -> MutexGuard<'_, States> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Clone for HookStates {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.lock().clone()))
+    }
+}
+
+/// One exported function.
+pub(crate) struct Hook {
+    engine: &'static dyn ScriptEngine,
+    path: Arc<str>,
+    source: Arc<str>,
+    function: &'static str,
+    fail_closed: bool,
+}
+
+pub(crate) fn load(path: &str, source: &str, settings: HookSettings) -> Result<Vec<Rule>, String> {
+    type Wrap = fn(Hook) -> Behaviour;
+    const FUNCTIONS: [(&str, Wrap); 4] = [
+        ("contract", |hook| Behaviour::Contract(Box::new(hook))),
+        ("skills", Behaviour::SkillsHook),
+        ("realize", |hook| Behaviour::Realization(Box::new(hook))),
+        ("regulate", |hook| Behaviour::Regulation(Box::new(hook))),
+    ];
+    let engine = ENGINE.get().ok_or("this program has no script engine; see `snaffle_hooks::install`")?.as_ref();
+    let exports = engine.exports(source)?;
+    let name = path.trim_start_matches("hooks/").trim_end_matches(".js");
+    let rule = |(function, wrap): (&'static str, Wrap)| Rule {
+        id: format!("hook:{name}.{function}"),
+        mechanism: "hook",
+        controls: Controls::default(),
+        behaviour: wrap(Hook {
+            engine,
+            path: path.into(),
+            source: source.into(),
+            function,
+            fail_closed: settings.fail_closed,
+        }),
+        effect_grants: Vec::new(),
+        source: source.to_owned(),
+    };
+    let rules: Vec<Rule> =
+        FUNCTIONS.into_iter().filter(|(name, _)| exports.iter().any(|export| export == name)).map(rule).collect();
+    if rules.is_empty() {
+        return Err("it exports none of `contract`, `skills`, `realize` and `regulate`".into());
+    }
+    Ok(rules)
+}
+
+impl Hook {
+    /// A function that has failed is not called again in the episode: a runaway one would cost its deadline each turn.
+    pub fn call<T: DeserializeOwned>(&self, context: &Context) -> Answer<T> {
+        let mut states = context.facts.hook_states.lock();
+        let key = (self.path.clone(), self.function);
+        if states.failed.contains(&key) {
+            return Ok(None);
+        }
+        let mut scope = serde_json::to_value(context.scope()).unwrap_or_default();
+        if matches!(self.function, "contract" | "skills") {
+            scope["tools"] = json!(*context.facts.tools);
+        }
+        let state = states.by_file.entry(self.path.clone()).or_insert_with(|| json!({}));
+        let answer = self.engine.call(&self.source, self.function, &scope, state).and_then(|(answer, kept)| {
+            *state = kept;
+            serde_json::from_value(answer).map_err(|error| format!("it returned something wrong: {error}"))
+        });
+        answer.map_err(|cause| {
+            states.failed.insert(key);
+            EvalError::new(ErrorKind::InvalidOperation, format!("{}, in {}: {cause}", self.path, self.function))
+        })
+    }
+
+    /// Like `call`, but under `fail_closed` any failure in the file gives `closed` of the reason.
+    fn call_or<T: DeserializeOwned>(&self, context: &Context, closed: fn(String) -> T) -> Answer<T> {
+        let answer = self.call(context);
+        let has_failed = || context.facts.hook_states.lock().failed.iter().any(|(path, _)| *path == self.path);
+        if self.fail_closed && has_failed() {
+            let cause = answer.err().and_then(|error| error.detail().map(str::to_owned));
+            return Ok(Some(closed(format!(
+                "A check of the harness failed ({}).",
+                cause.as_deref().unwrap_or(&self.path)
+            ))));
+        }
+        answer
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Contract {
+    system: Option<String>,
+    task: Option<String>,
+    #[serde(default)]
+    tools: BTreeMap<String, String>,
+}
+
+impl Amend for Hook {
+    fn amend(&self, context: &Context) -> Answer<Amendment> {
+        Ok(self.call(context)?.map(|Contract { system, task, tools }| {
+            let tools = tools.into_iter().map(|(name, text)| Amendment::Tool { name, text });
+            let texts = system.map(Amendment::System).into_iter().chain(task.map(Amendment::Task));
+            Amendment::Several(texts.chain(tools).collect())
+        }))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Realized {
+    Veto(String),
+    Warn(String),
+    Args(serde_json::Map<String, Value>),
+}
+
+impl Realize for Hook {
+    fn phase(&self) -> Phase {
+        // Before the guards, so that they judge what a hook has rewritten.
+        Phase::Rewrite
+    }
+
+    fn judge_text(&self, context: &Context, _: &Reply) -> Answer<Verdict<Reply>> {
+        Ok(match self.call(context)? {
+            Some(Realized::Veto(reason)) => Some(Verdict::Veto { reason, narrowing: Narrowing::Anything }),
+            _ => None,
+        })
+    }
+
+    fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
+        Ok(self.call_or(context, Realized::Veto)?.and_then(|answer| match answer {
+            Realized::Veto(reason) => Some(Verdict::Veto { reason, narrowing: Narrowing::Anything }),
+            Realized::Warn(warning) => Some(Verdict::Warn(warning)),
+            Realized::Args(arguments) => {
+                let mended = Call::new(&call.id, &call.name, arguments.into());
+                (mended.arguments != call.arguments).then_some(Verdict::Repair(mended))
+            }
+        }))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Regulated {
+    Note(String),
+    Replace(String),
+    Stop(String),
+    Force { tool: String, args: Value },
+}
+
+impl Regulate for Hook {
+    fn regulate(&self, context: &Context, _: &Exchange, _: Progress) -> Answer<Guidance> {
+        Ok(self.call_or(context, Regulated::Stop)?.map(|answer| match answer {
+            Regulated::Note(note) => Guidance::Note(note),
+            Regulated::Replace(text) => Guidance::Reshape(text),
+            Regulated::Stop(reason) => Guidance::Stop(reason),
+            Regulated::Force { tool, args } => {
+                // Without the grant, a note could tell the model its next action, which takes one too.
+                Guidance::Force { call: Call::new(context.facts.call_id(&tool), tool, args), otherwise: String::new() }
+            }
+        }))
+    }
+}

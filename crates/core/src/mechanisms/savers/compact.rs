@@ -1,0 +1,145 @@
+use std::collections::{HashMap, HashSet};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{list_names, unescaped};
+use crate::facts::Facts;
+use crate::mechanisms::{Behaviour, Mechanism};
+use crate::session::result_id;
+use crate::{Message, Prices, names_in, shorten};
+
+/// Token counts are guesses, so the window counts as full well before its end.
+const FULL_SHARE: f64 = 0.75;
+/// With the window full, a digest lists only this many of the latest calls.
+const CALLS_WHEN_FULL: usize = 12;
+
+/// Replaces old turns, calls and results together, by a digest: a line for each call, and the paths and identifiers
+/// that they held. It acts only when the saving repays the lost prefix cache soon, or the window is nearly full.
+/// The task, the user's words and the latest turns stay, and the `recall` tool has all the rest.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Compact {
+    /// How many of the model's latest turns stay, with their results.
+    pub keep_turns: usize,
+    /// Within how many requests the saving must repay the rewritten cache.
+    payback: u32,
+    /// The model's context, in tokens. At three quarters of it, the rule acts whatever the cost.
+    window: Option<u64>,
+    /// Your prices for `cache_read` and `cache_write` tokens. Only their ratio matters.
+    prices: Prices,
+    /// The most bytes of a call that its line shows.
+    call_bytes: usize,
+    /// The most bytes of names in one digest.
+    names: usize,
+    /// Have the helper model (`--helper-model`) write a summary, in place of the calls' lines.
+    pub summarize: bool,
+}
+
+impl Default for Compact {
+    fn default() -> Self {
+        Self {
+            keep_turns: 4,
+            payback: 8,
+            window: None,
+            prices: Prices::default(),
+            call_bytes: 70,
+            names: 4000,
+            summarize: false,
+        }
+    }
+}
+
+impl Mechanism for Compact {
+    const NAME: &str = "compact";
+    const EXAMPLE: &str = "window = 32000\nprices = { cache_read = 0.3, cache_write = 3.75 }";
+
+    fn build(self) -> Result<Behaviour, String> {
+        if !(self.prices.cache_read > 0.0 && self.prices.cache_write >= self.prices.cache_read) {
+            return Err("`cache_read` must be above 0, and `cache_write` at least as much".into());
+        }
+        Ok(Behaviour::Compaction(self))
+    }
+}
+
+/// In tokens: what each later request saves, and what the cache must take in again.
+#[derive(Clone, Copy)]
+pub(crate) struct Sizes {
+    pub saved: u64,
+    pub rewritten: u64,
+}
+
+impl Compact {
+    pub fn is_nearly_full(&self, tokens: u64) -> bool {
+        self.window.is_some_and(|window| tokens as f64 >= FULL_SHARE * window as f64)
+    }
+
+    pub fn pays(&self, sizes: Sizes, facts: &Facts) -> bool {
+        // A run that is still short is likely to end soon.
+        let horizon = self.payback.min(facts.steps / 2).min(facts.steps_left().unwrap_or(u32::MAX));
+        let Prices { cache_read, cache_write, .. } = self.prices;
+        sizes.saved as f64 * cache_read * f64::from(horizon) >= sizes.rewritten as f64 * (cache_write - cache_read)
+    }
+}
+
+/// Turns as the `recall` tool gives them.
+pub(crate) fn render(messages: &[Message]) -> String {
+    let role = |message: &Message| match message {
+        Message::User { .. } => "user",
+        Message::Assistant(_) => "assistant",
+        Message::Tool { .. } => "result",
+    };
+    messages.iter().map(|message| format!("{}: {}\n", role(message), message.to_text())).collect()
+}
+
+/// What stands in for `old`. `known` holds the names that are in sight, and gains those that this lists.
+pub(crate) fn digest(
+    compact: &Compact,
+    id: &str,
+    old: &[Message],
+    facts: &Facts,
+    known: &mut HashSet<String>,
+    summarize: bool,
+    is_full: bool,
+) -> String {
+    let whole = render(old);
+    let question = || {
+        format!(
+            "<steps>\n{whole}</steps>\n\nSummarise these steps of an agent in under 200 words: what it learned, what it changed, and what failed. Keep exact names and values."
+        )
+    };
+    let summary = summarize.then(|| facts.advice.ask(question())).flatten();
+    let body =
+        summary.map_or_else(|| call_lines(compact, old, facts, is_full), |summary| format!("{}\n", summary.trim()));
+    known.extend(names_in(&body).map(str::to_owned));
+
+    // The newest names are the likeliest to be needed, so they are the last to go.
+    let whole = unescaped(&whole);
+    let all: Vec<&str> = names_in(&whole).collect();
+    let mut listed = HashSet::new();
+    let room =
+        compact.window.filter(|_| is_full).map_or(compact.names, |window| compact.names.min(window as usize / 4));
+    let names = list_names(all.into_iter().rev().filter(|name| !known.contains(*name) && listed.insert(*name)), room);
+    known.extend(names.split(' ').map(str::to_owned));
+    let names = if names.is_empty() { names } else { format!("Names seen:{names}") };
+    format!("Those steps are shortened here. Recall a result by its id, or all of them as {id}.\n{body}{names}")
+}
+
+fn call_lines(compact: &Compact, old: &[Message], facts: &Facts, is_full: bool) -> String {
+    let places: HashMap<&str, usize> =
+        facts.exchanges.iter().enumerate().map(|(place, exchange)| (exchange.call.id.as_str(), place)).collect();
+    let calls = old
+        .iter()
+        .filter_map(|message| if let Message::Assistant(reply) = message { Some(&reply.calls) } else { None });
+    let line = |call: &crate::Call| {
+        let place = *places.get(call.id.as_str())?;
+        let values = call.arguments.value()?.as_object()?.values();
+        let values: Vec<String> =
+            values.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
+        let arguments = shorten(&values.join(" ").split_whitespace().collect::<Vec<_>>().join(" "), compact.call_bytes);
+        let outcome = if facts.exchanges[place].failed() { " (failed)" } else { "" };
+        Some(format!("{} {} {arguments}{outcome}\n", result_id(place), call.name))
+    };
+    let lines: Vec<String> = calls.flatten().filter_map(line).collect();
+    lines[if is_full { lines.len().saturating_sub(CALLS_WHEN_FULL) } else { 0 }..].concat()
+}

@@ -1,0 +1,32 @@
+//! Mechanisms that save tokens.
+
+mod compact;
+mod delegate_reading;
+mod fuse;
+mod shorten_result;
+
+pub(crate) use compact::{Compact, Sizes, digest, render};
+pub(super) use delegate_reading::DelegateReading;
+pub(crate) use fuse::{Fuse, Shell, THEN_RUN};
+pub(super) use shorten_result::ShortenResult;
+
+/// Tool output is often JSON, in which a line break is written `\n`. For reading lines and names, undo that.
+fn unescaped(text: &str) -> std::borrow::Cow<'_, str> {
+    if text.contains("\\n") {
+        text.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"").into()
+    } else {
+        text.into()
+    }
+}
+
+/// Joins names with spaces, up to a size.
+fn list_names<'n>(names: impl Iterator<Item = &'n str>, max_bytes: usize) -> String {
+    let mut list = String::new();
+    for name in names {
+        if list.len() + name.len() >= max_bytes {
+            break;
+        }
+        list.extend([" ", name]);
+    }
+    list
+}

@@ -1,0 +1,79 @@
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{list_names, unescaped};
+use crate::facts::{Context, Exchange};
+use crate::mechanisms::{Answer, Behaviour, Guidance, Mechanism, Progress, Regulate};
+use crate::names_in;
+use crate::session::result_id;
+
+/// Shortens a result when it first appears, so the prefix cache is never touched. A large one keeps its start, its
+/// end and the names in between; a repeat of a recent one becomes a pointer. The `recall` tool has the original.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ShortenResult {
+    /// A result of more bytes than this is shortened.
+    over: usize,
+    /// The bytes kept of its start, and again of its end.
+    keep: usize,
+    /// The most bytes of paths and identifiers kept from the part left out.
+    names: usize,
+    /// A result of more bytes than this is replaced if it repeats one of the last `repeat_window`.
+    repeated_over: usize,
+    /// It should not exceed a `compact` rule's `keep_turns`, or the earlier result may be out of sight.
+    repeat_window: usize,
+}
+
+impl Default for ShortenResult {
+    fn default() -> Self {
+        Self { over: 6000, keep: 1500, names: 1500, repeated_over: 400, repeat_window: 3 }
+    }
+}
+
+impl Mechanism for ShortenResult {
+    const NAME: &str = "shorten_result";
+    const EXAMPLE: &str = "over = 10000";
+
+    fn build(self) -> Result<Behaviour, String> {
+        if self.keep > self.over / 2 {
+            return Err("`keep` may be at most half of `over`".into());
+        }
+        Ok(Behaviour::Regulation(Box::new(self)))
+    }
+}
+
+impl Regulate for ShortenResult {
+    fn removes_text(&self) -> bool {
+        true
+    }
+
+    fn regulate(&self, context: &Context, exchange: &Exchange, _: Progress) -> Answer<Guidance> {
+        let (text, place) = (&*exchange.result, context.facts.exchanges.len() - 1);
+        let id = result_id(place);
+        let mut recent = context.facts.exchanges[..place].iter().rev().take(self.repeat_window);
+        if text.len() > self.repeated_over
+            && let Some(back) = recent.position(|earlier| earlier.result == exchange.result)
+        {
+            let which =
+                if back == 0 { "the last result".to_owned() } else { format!("the result {} calls back", back + 1) };
+            return Ok(Some(Guidance::Reshape(format!("[The same as {which}. To read it again, recall id {id}.]"))));
+        }
+        if text.len() <= self.over {
+            return Ok(None);
+        }
+        let (start, end) = (text.floor_char_boundary(self.keep), text.ceil_char_boundary(text.len() - self.keep));
+        // Cut at line ends where that costs little.
+        let start = text[..start].rfind('\n').filter(|at| *at > self.keep / 2).unwrap_or(start);
+        let end = text[end..].find('\n').filter(|at| *at < self.keep / 2).map_or(end, |at| end + at + 1);
+        let (head, tail, whole) = (unescaped(&text[..start]), unescaped(&text[end..]), unescaped(text));
+        let mut known: HashSet<&str> = names_in(&head).chain(names_in(&tail)).collect();
+        let names = list_names(names_in(&whole).filter(|name| known.insert(name)), self.names);
+        let names = if names.is_empty() { names } else { format!(" They name:{names}") };
+        let gap =
+            format!("[{} bytes left out; recall id {id} with offset {start}, or with search.{names}]", end - start);
+        let short = format!("{}\n{gap}\n{}", &text[..start], &text[end..]);
+        Ok((short.len() < text.len()).then_some(Guidance::Reshape(short)))
+    }
+}

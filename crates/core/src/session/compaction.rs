@@ -1,0 +1,93 @@
+//! Replacing old turns in bulk. It is the one change that does not extend the model's view.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Session;
+use super::book::Act;
+use crate::facts::Context;
+use crate::mechanisms::Behaviour;
+use crate::mechanisms::savers::{Compact, Sizes, digest, render};
+use crate::text::{append_paragraph, marked};
+use crate::{Effect, Event, Message, Reply, names_in};
+
+fn tokens(messages: &[Message]) -> u64 {
+    messages.iter().map(Message::estimate_tokens).sum()
+}
+
+impl Session {
+    pub(super) fn compact(&mut self) {
+        let harness = Arc::clone(&self.harness);
+        for rule in harness.rules.iter().enumerate() {
+            let Behaviour::Compaction(compact) = &rule.1.behaviour else { continue };
+            if self.book.consult(rule, Context::new(&self.facts), |_| Ok(Some(()))).is_none() {
+                continue;
+            }
+            let Some((ranges, digests)) = self.plan_compaction(compact) else { continue };
+            let removed: u64 = ranges.iter().map(|range| tokens(&self.book.view.messages[range.clone()])).sum();
+            let added: u64 = digests.iter().map(|digest| tokens(digest)).sum();
+            let act = Act::new(Effect::Compact, format!("about {removed} tokens"), format!("about {added} tokens"));
+            let kept_tail = self.book.view.messages.len() - ranges.last().map_or(0, |range| range.end);
+            if self.book.fire(rule, Context::new(&self.facts), act) {
+                let texts = ranges.iter().map(|range| render(&self.book.view.messages[range.clone()]).into());
+                self.archive.turns.extend(texts);
+                for (range, digest) in ranges.into_iter().zip(digests).rev() {
+                    self.book.write(Event::Compacted { start: range.start, end: range.end, digest });
+                }
+            }
+            self.settled = self.book.view.messages.len() - kept_tail;
+        }
+    }
+
+    /// What to replace, and by what, if it pays now.
+    fn plan_compaction(&self, compact: &Compact) -> Option<(Vec<Range<usize>>, Vec<Vec<Message>>)> {
+        let view = &self.book.view;
+        let total = view.estimate_preamble_tokens() + tokens(&view.messages);
+        let is_full = compact.is_nearly_full(total);
+        let ranges = self.old_turns(compact.keep_turns, is_full);
+        let removed: u64 = ranges.iter().map(|range| tokens(&view.messages[range.clone()])).sum();
+        let after_first = tokens(&view.messages[ranges.first()?.start..]);
+        let pays = |added: u64| {
+            let sizes = Sizes { saved: removed.saturating_sub(added), rewritten: after_first - removed + added };
+            sizes.saved > 0 && (is_full || compact.pays(sizes, &self.facts))
+        };
+        if !pays(0) {
+            return None;
+        }
+        let write = |summarize: bool| -> Vec<Vec<Message>> {
+            // Names that stay in sight for good need no place in a digest.
+            let staying: Vec<_> = view.messages[..ranges[0].start].iter().map(Message::to_text).collect();
+            let mut known: HashSet<String> =
+                staying.iter().flat_map(|text| names_in(text)).map(str::to_owned).collect();
+            let write = |(place, range): (usize, &Range<usize>)| {
+                let (id, old) = (format!("t{}", self.archive.turns.len() + place + 1), &view.messages[range.clone()]);
+                let mut text = digest(compact, &id, old, &self.facts, &mut known, summarize, is_full);
+                self.runbook_reminders().for_each(|reminder| append_paragraph(&mut text, &reminder));
+                vec![Message::Assistant(Reply::text("I have taken several steps.")), Message::user(marked(&text))]
+            };
+            ranges.iter().enumerate().map(write).collect()
+        };
+        let size = |digests: &Vec<Vec<Message>>| digests.iter().map(|digest| tokens(digest)).sum();
+        // The helper is asked only once the plain digest is known to pay.
+        let plain = Some(write(false)).filter(|digests| pays(size(digests)))?;
+        let summarized = compact.summarize.then(|| write(true)).filter(|digests| pays(size(digests)));
+        Some((ranges, summarized.unwrap_or(plain)))
+    }
+
+    /// Runs of whole turns between the user's messages. Each starts with a reply and ends before one, so calls
+    /// keep their results, and no signed block is ever edited. A full window reopens the earlier digests.
+    fn old_turns(&self, keep_turns: usize, is_full: bool) -> Vec<Range<usize>> {
+        let messages = &self.book.view.messages;
+        let is_reply = |place: &usize| matches!(messages[*place], Message::Assistant(_));
+        let is_user = |place: &usize| {
+            matches!(messages[*place], Message::User { .. }) && self.book.lineage.is_from_client(*place)
+        };
+        let Some(task) = (0..messages.len()).find(is_user) else { return Vec::new() };
+        let first = if is_full { task } else { task.max(self.settled) };
+        let replies: Vec<usize> = (first..messages.len()).filter(is_reply).collect();
+        let old = &replies[..(replies.len() + 1).saturating_sub(keep_turns.max(1))];
+        let runs = old.chunk_by(|a, b| !(*a..*b).any(|place| is_user(&place)));
+        runs.filter(|run| run.len() > 1).map(|run| run[0]..run[run.len() - 1]).collect()
+    }
+}

@@ -1,0 +1,143 @@
+//! The model's view as changes to the client's own conversation, so that a proxy can patch a request in place.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::Session;
+use crate::{Event, Fate, Message, Tool};
+
+/// How the model's view differs from what the client sent.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Outline {
+    /// What follows the system text.
+    pub system: String,
+    /// The tools that were changed or added.
+    pub tools: Vec<Tool>,
+    /// In order. All but `Own` stand for the client's next message.
+    pub pieces: Vec<Piece>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    Kept,
+    /// Kept, with this text.
+    Shown(String),
+    Dropped,
+    /// A message that the client does not have.
+    Own(Message),
+}
+
+impl Outline {
+    pub fn changes_nothing(&self) -> bool {
+        self.system.is_empty() && self.tools.is_empty() && self.pieces.iter().all(|piece| *piece == Piece::Kept)
+    }
+}
+
+/// Where each message of the model's view comes from.
+#[derive(Clone, Default)]
+pub(super) struct Lineage {
+    /// For each of the client's messages, its event.
+    client: Vec<usize>,
+    /// For each of the model's: the client's message that it is (`true`), or that it comes before.
+    model: Vec<(usize, bool)>,
+    /// The model has made a try, since the client last spoke, whose text may have been streamed to the client.
+    leaked: bool,
+}
+
+impl Lineage {
+    /// Takes note of the event at `position`, which left the model's view with `length` messages.
+    pub fn follow(&mut self, event: &Event, position: usize, length: usize) {
+        if let Event::Compacted { start, end, digest } = event {
+            let before = self.model[*start].0;
+            self.model.splice(*start..*end, digest.iter().map(|_| (before, false)));
+            return;
+        }
+        let is_client = event.received_message().is_some() || event.handed_reply().is_some();
+        let differs = match event {
+            Event::Generated { fate, .. } => self.leaked || matches!(fate, Fate::Divided { .. }),
+            Event::Issued { .. } => self.leaked,
+            _ => false,
+        };
+        self.model.resize(length, (self.client.len(), is_client && !differs));
+        self.leaked = !is_client && (self.leaked || matches!(event, Event::Generated { .. }));
+        self.client.extend(is_client.then_some(position));
+    }
+
+    pub fn is_from_client(&self, place: usize) -> bool {
+        self.model[place].1
+    }
+}
+
+/// What tells a message from its neighbours, whatever a client does to its content. A reply in words has nothing.
+fn identity<'m>(received: Option<&'m Message>, reply: Option<&'m crate::Reply>) -> Option<(u8, &'m str)> {
+    match received {
+        Some(Message::User { text }) => Some((0, text)),
+        Some(Message::Tool { call_id, .. }) => Some((1, call_id)),
+        Some(Message::Assistant(reply)) => Some((2, &reply.calls.first()?.id)),
+        None => Some((2, &reply?.calls.first()?.id)),
+    }
+}
+
+impl Session {
+    /// The changes that turn `client`, the conversation as the client now has it, into the model's view. If the
+    /// client has edited its history, the changes to what it removed or rewrote are left out.
+    ///
+    /// With `own_replies`, a reply that holds something for the server to see again is given in its first form.
+    pub fn outline(&self, client: &[&Message], own_replies: bool) -> Outline {
+        let (events, view, lineage) = (self.book.transcript.events(), &self.book.view, &self.book.lineage);
+        let mut outline = Outline::default();
+        if let Some(Event::Start { system, tools }) = events.first() {
+            view.system.strip_prefix(system).unwrap_or_default().trim_start().clone_into(&mut outline.system);
+            let changed = view.tools.iter().enumerate().filter(|(place, tool)| tools.get(*place) != Some(tool));
+            outline.tools = changed.map(|(_, tool)| tool.clone()).collect();
+        }
+        let belonging = |owner: usize| {
+            let start = lineage.model.partition_point(|(other, _)| *other < owner);
+            (start..lineage.model.len()).take_while(move |place| lineage.model[*place].0 == owner)
+        };
+        for (message, owner) in client.iter().zip(self.align(client)) {
+            let Some(owner) = owner else {
+                outline.pieces.push(Piece::Kept);
+                continue;
+            };
+            let mut piece = Piece::Dropped;
+            for place in belonging(owner) {
+                let seen = &view.messages[place];
+                let is_restated = own_replies && matches!(seen, Message::Assistant(reply) if reply.opaque.is_some());
+                match &events[lineage.client[owner]] {
+                    _ if !lineage.is_from_client(place) || is_restated => outline.pieces.push(Piece::Own(seen.clone())),
+                    Event::Received { message: original, shown: Some(shown) } if original == *message => {
+                        piece = Piece::Shown(shown.clone());
+                    }
+                    _ => piece = Piece::Kept,
+                }
+            }
+            outline.pieces.push(piece);
+        }
+        outline.pieces.extend(belonging(lineage.client.len()).map(|place| Piece::Own(view.messages[place].clone())));
+        outline
+    }
+
+    /// For each of `client`, the place that it had when it was recorded.
+    fn align(&self, client: &[&Message]) -> Vec<Option<usize>> {
+        let events = self.book.transcript.events();
+        let recorded: Vec<_> = (self.book.lineage.client.iter())
+            .map(|position| identity(events[*position].received_message(), events[*position].handed_reply()))
+            .collect();
+        let current = || client.iter().map(|message| identity(Some(message), None));
+        if current().eq(recorded.iter().copied()) {
+            return (0..client.len()).map(Some).collect();
+        }
+        let mut places: HashMap<_, VecDeque<usize>> = HashMap::new();
+        recorded.iter().enumerate().for_each(|(place, key)| places.entry(*key).or_default().push_back(place));
+        let mut previous: Option<usize> = None;
+        let align = |key: Option<_>| {
+            previous = match key {
+                Some(_) => places.get_mut(&key).and_then(VecDeque::pop_front),
+                None => previous.map(|place| place + 1).filter(|place| recorded.get(*place) == Some(&None)),
+            };
+            previous
+        };
+        current().map(align).collect()
+    }
+}

@@ -1,0 +1,208 @@
+//! Walking runbooks. The position is the session's, so it outlives compaction and is rebuilt by a replay.
+
+use super::book::{Act, Book, Placed};
+use super::retry::Veto;
+use super::{Pending, Session};
+use crate::facts::Context;
+use crate::harness::rule::{Retry, Rule};
+use crate::language::{EvalError, Expr};
+use crate::mechanisms::{Behaviour, Narrowing};
+use crate::runbook::{Finding, Position, Runbook, Trigger};
+use crate::{Call, Effect, Grant, Harness, Reply};
+
+fn runbooks(harness: &Harness) -> impl Iterator<Item = (Placed<'_>, &Runbook)> {
+    let rules: &[Rule] = if harness.has_runbook { &harness.rules } else { &[] };
+    rules.iter().enumerate().filter_map(|rule| match &rule.1.behaviour {
+        Behaviour::Runbook(runbook) => Some((rule, &**runbook)),
+        _ => None,
+    })
+}
+
+fn holds(expression: &Option<Expr>, context: &Context) -> Result<bool, EvalError> {
+    expression.as_ref().map_or(Ok(false), |expression| expression.holds(context))
+}
+
+fn instructions(runbook: &Runbook, position: &Position, context: &Context) -> Option<String> {
+    let state = &runbook.states[position.state?];
+    Some(format!("Runbook step `{}`: {}", state.name, state.instructions.as_ref()?.render(context).ok()?))
+}
+
+/// One runbook at one moment.
+struct Walk<'w> {
+    rule: Placed<'w>,
+    runbook: &'w Runbook,
+    book: &'w mut Book,
+    context: Context<'w>,
+}
+
+/// Why the agent may not finish, and a call that would settle it.
+type Obstacle = (String, Option<Call>);
+
+impl Walk<'_> {
+    fn position(&mut self) -> &mut Position {
+        &mut self.book.states[self.rule.0].position
+    }
+
+    fn enter(&mut self, name: &str) {
+        let (runbook, context) = (self.runbook, self.context);
+        let mut place = runbook.place_of(name).unwrap_or_default();
+        let position = self.position();
+        // Bounded, since two spent states may name each other.
+        for _ in 0..runbook.states.len() {
+            let (state, visits) = (&runbook.states[place], position.visits.entry(place).or_default());
+            *visits += 1;
+            let is_spent = state.max_visits.is_some_and(|most| *visits > most);
+            let Some(route) = state.exhausted.as_ref().filter(|_| is_spent) else { break };
+            place = runbook.place_of(route).unwrap_or_default();
+        }
+        let from = position.state.replace(place).map_or("", |from| &runbook.states[from].name);
+        position.news = instructions(runbook, position, &context);
+        let withheld = self.book.withholding(self.rule, None);
+        self.book.record(self.rule.1, &context, Act::new(Effect::Move, from, &runbook.states[place].name), withheld);
+    }
+
+    fn mind_deadline(&mut self) {
+        let (runbook, facts) = (self.runbook, self.context.facts);
+        let position = self.position();
+        let is_open = !position.is_late && position.state.is_some_and(|state| !runbook.states[state].is_final);
+        if let Some(deadline) =
+            runbook.deadline.as_ref().filter(|deadline| is_open && deadline.is_due(facts, position.started))
+        {
+            position.is_late = true;
+            self.enter(&deadline.to);
+        }
+    }
+
+    /// Tries the first edge that one of `triggers` opens. `None` if there is no such edge.
+    fn step(&mut self, triggers: &[Trigger]) -> Result<Option<Result<(), Obstacle>>, EvalError> {
+        let (runbook, context) = (self.runbook, self.context);
+        let Some(state) = self.position().state else { return Ok(None) };
+        for (number, edge) in runbook.states[state].next.iter().enumerate() {
+            if !triggers.contains(&edge.on) || (edge.when.is_some() && !holds(&edge.when, &context)?) {
+                continue;
+            }
+            for (place, check) in edge.checks.iter().enumerate() {
+                match check.judge((state, number, place), runbook, self.position(), &context)? {
+                    Finding::Passed => {}
+                    Finding::Open(reason, call) => return Ok(Some(Err((reason, call)))),
+                    Finding::Failed(reason) => {
+                        self.enter(edge.otherwise.as_ref().unwrap_or(&runbook.states[state].name));
+                        return Ok(Some(Err((reason, None))));
+                    }
+                }
+            }
+            self.enter(&edge.to);
+            return Ok(Some(Ok(())));
+        }
+        Ok(None)
+    }
+
+    fn after_result(&mut self) -> Result<(), EvalError> {
+        let (runbook, context) = (self.runbook, self.context);
+        let is_edit =
+            context.facts.newest().is_some_and(|exchange| !exchange.failed()) && holds(&runbook.edits, &context)?;
+        if is_edit {
+            self.position().evidence.clear();
+        }
+        // An edit is no evidence of its own soundness.
+        for (id, check) in runbook.checks().filter(|_| !is_edit) {
+            let found = check.observe(runbook, &context)?;
+            self.position().evidence.extend(found.map(|found| (id, found)));
+        }
+        let triggers = [Trigger::Result, Trigger::Edit];
+        if let Some(Err((reason, _))) = self.step(&triggers[..1 + usize::from(is_edit)])? {
+            let news = &mut self.position().news;
+            *news = Some(format!("{reason} {}", news.take().unwrap_or_default()));
+        }
+        self.mind_deadline();
+        Ok(())
+    }
+
+    fn try_to_finish(&mut self) -> Result<Option<Obstacle>, EvalError> {
+        let runbook = self.runbook;
+        self.mind_deadline();
+        for _ in 0..=runbook.states.len() {
+            if self.position().state.is_none_or(|state| runbook.states[state].is_final) {
+                // Instructions that come with the way out, such as to say what is unverified, are given once.
+                return Ok(self.position().news.is_some().then(|| (String::new(), None)));
+            }
+            match self.step(&[Trigger::Finish])? {
+                Some(Ok(())) => {}
+                Some(Err(obstacle)) => return Ok(Some(obstacle)),
+                None => break,
+            }
+        }
+        Ok(Some(("This step is not done.".into(), None)))
+    }
+}
+
+impl Session {
+    /// Each request starts afresh. Returns the first instructions.
+    pub(super) fn start_runbooks(&mut self) -> Vec<String> {
+        let context = Context::new(&self.facts);
+        for (rule, runbook) in runbooks(&self.harness) {
+            let applies = self.book.consult(rule, context, |_| Ok(Some(()))).is_some();
+            let mut walk = Walk { rule, runbook, book: &mut self.book, context };
+            *walk.position() = Position { started: self.facts.steps, ..Position::default() };
+            if applies {
+                walk.enter(&runbook.states[0].name);
+            }
+        }
+        self.take_runbook_news()
+    }
+
+    pub(super) fn follow_runbooks(&mut self) {
+        let Some(exchange) = self.facts.newest() else { return };
+        let context = Context::new(&self.facts).about(&exchange.call);
+        for (rule, runbook) in runbooks(&self.harness) {
+            let outcome = Walk { rule, runbook, book: &mut self.book, context }.after_result();
+            self.book.or_fault(rule, &context, outcome);
+        }
+    }
+
+    pub(super) fn take_runbook_news(&mut self) -> Vec<String> {
+        let news =
+            |(rule, _): (Placed, _)| self.book.states[rule.0].position.news.take().filter(|_| self.book.is_live(rule));
+        runbooks(&self.harness).filter_map(news).collect()
+    }
+
+    /// The current instructions, for a digest that replaces the turn which gave them.
+    pub(super) fn runbook_reminders(&self) -> impl Iterator<Item = String> {
+        let live = runbooks(&self.harness).filter(|(rule, _)| self.book.is_live(*rule));
+        live.filter_map(|(rule, runbook)| {
+            instructions(runbook, &self.book.states[rule.0].position, &Context::new(&self.facts))
+        })
+    }
+
+    pub(super) fn guard_finish(&mut self, reply: &Reply) -> Option<Veto> {
+        let context = Context { reply: Some(reply), ..Context::new(&self.facts) };
+        for (rule, runbook) in runbooks(&self.harness) {
+            let is_finish = |(_, call): &(usize, &Call)| holds(&runbook.finish, &context.about(call)).unwrap_or(false);
+            let call = reply.calls.iter().enumerate().find(is_finish);
+            if call.is_none() && !reply.calls.is_empty() {
+                continue;
+            }
+            let mut walk = Walk { rule, runbook, book: &mut self.book, context };
+            // Calls beside the finishing one could edit after the checks have passed.
+            let outcome = if reply.calls.len() > 1 && walk.position().state.is_some() {
+                Ok(Some(("Finish with one call, in a turn of its own.".into(), None)))
+            } else {
+                walk.try_to_finish()
+            };
+            walk.position().news = None;
+            let Some((obstacle, check)) = self.book.or_fault(rule, &context, outcome).flatten() else { continue };
+            let advice = instructions(runbook, &self.book.states[rule.0].position, &context).unwrap_or_default();
+            let reason = self.book.word(rule, context, format!("You cannot finish yet. {obstacle} {advice}").trim());
+            if !self.book.fire(rule, context, Act::new(Effect::Veto, reply, &reason)) {
+                continue;
+            }
+            let issue = |check: &Call| {
+                self.book.fire(rule, context, Act::new(Effect::Issue, "", check).needing(Some(Grant::Force)))
+            };
+            self.queued.extend(check.filter(issue).map(|call| Pending { call, probe_of: None }));
+            let call = call.map(|(position, call)| (position, call.clone()));
+            return Some(Veto { reason, narrowing: Narrowing::Anything, retry: Retry::Explain, call });
+        }
+        None
+    }
+}
