@@ -37,6 +37,8 @@ pub enum StopReason {
 pub enum Event {
     /// The client's system text and tools.
     Start {
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        agent: String,
         system: String,
         tools: Vec<Tool>,
     },
@@ -109,7 +111,7 @@ impl Event {
                 return;
             }
             Self::Generated { fate: Fate::Divided { shown, .. }, .. } if for_model => Message::Assistant(shown.clone()),
-            Self::Start { system, tools } | Self::Contract { system, tools } => {
+            Self::Start { system, tools, .. } | Self::Contract { system, tools } => {
                 view.system.clone_from(system);
                 view.tools.clone_from(tools);
                 return;
@@ -182,6 +184,16 @@ impl Transcript {
             Event::Intervention(intervention) => Some(intervention),
             _ => None,
         })
+    }
+
+    /// The rules that fired, or would have.
+    pub fn fired_rules(&self) -> std::collections::BTreeSet<String> {
+        self.interventions().filter(|done| done.effect != crate::Effect::Fault).map(|done| done.rule.clone()).collect()
+    }
+
+    /// An episode of several agents holds their conversations one after another.
+    pub fn conversations(&self) -> impl Iterator<Item = Transcript> {
+        self.events.chunk_by(|_, next| !matches!(next, Event::Start { .. })).map(|events| events.to_vec().into())
     }
 
     /// What a session was given, in order, apart from a helper model's answers.

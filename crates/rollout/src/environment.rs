@@ -104,6 +104,32 @@ pub trait Environment: Send + Sync {
     fn reference(&self, _task: &Task) -> Option<Vec<Reply>> {
         None
     }
+
+    /// The agent that plays the task by its own loop, if it is not the runner's. `start` is then not used.
+    fn agent(&self, _task: &Task) -> Option<&dyn Agent> {
+        None
+    }
+
+    /// The folder with that agent's source.
+    fn source(&self) -> Option<&std::path::Path> {
+        None
+    }
+
+    /// Where its tasks and answers are kept, which a proposer must not read.
+    fn private_paths(&self) -> Vec<std::path::PathBuf> {
+        Vec::new()
+    }
+}
+
+/// A program that talks to the model by itself, and scores its own episode.
+#[async_trait]
+pub trait Agent: Send + Sync {
+    /// The steps that each of its conversations may take.
+    fn max_steps(&self) -> Option<u32>;
+
+    /// Plays the task against the model at `address` (`http://HOST:PORT`). `None` if it ran out of time.
+    /// A fault with a hint ends the whole run.
+    async fn run(&self, task: &Task, address: &str, model: &str) -> Result<Option<Score>, Fault>;
 }
 
 /// The state of one episode.

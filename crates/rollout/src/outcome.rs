@@ -15,6 +15,7 @@ pub enum Ending {
     Stopped,
     OutOfSteps,
     ContextFull,
+    TimedOut,
     /// The machinery failed, so the episode says nothing about the model.
     Error(String),
 }
@@ -26,6 +27,7 @@ impl Ending {
             Self::Stopped => "stopped",
             Self::OutOfSteps => "out_of_steps",
             Self::ContextFull => "context_full",
+            Self::TimedOut => "timed_out",
             Self::Error(_) => "error",
         }
     }
@@ -69,6 +71,7 @@ pub struct Tally {
     pub wrong_writes: usize,
     /// What the episodes would cost with no reply cache.
     pub usage: Usage,
+    pub helper_usage: Usage,
 }
 
 impl Tally {
@@ -84,5 +87,6 @@ impl Tally {
         self.errors += usize::from(outcome.is_error());
         self.wrong_writes += usize::from(outcome.score.wrong_write);
         self.usage += outcome.transcript.usage();
+        self.helper_usage += outcome.transcript.helper_usage();
     }
 }

@@ -27,7 +27,7 @@ pub struct GlobalArgs {
 
 #[derive(Args, Clone, Debug)]
 pub struct EnvArgs {
-    /// The environment: shop or dbbench
+    /// The environment: shop, dbbench, or a suite file
     #[arg(long)]
     pub env: String,
     /// The folder with a benchmark's files
@@ -68,6 +68,9 @@ pub struct RunnerArgs {
     /// Let the harness act for the model: probe, force, redirect, plan or edit-source
     #[arg(long, value_delimiter = ',')]
     pub grant: Vec<Grant>,
+    /// A cheaper model, for rules that delegate reading, summaries or reviews
+    #[arg(long, value_name = "MODEL")]
+    pub helper_model: Option<String>,
     /// How many episodes to play at once
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = positive::<usize>())]
     pub concurrency: usize,
@@ -89,7 +92,12 @@ impl RunnerArgs {
     pub async fn build(&self, model: &str, global: &GlobalArgs) -> Result<Runner, Fault> {
         // The store first: finding it unusable should not wait for a download.
         let store = Store::open(&global.store)?;
+        let helper = match &self.helper_model {
+            Some(spec) => Some(load_model(spec).await?),
+            None => None,
+        };
         Ok(Runner {
+            helper,
             grants: self.grant.iter().copied().collect(),
             sampling: Sampling { temperature: self.temperature, max_tokens: self.max_tokens, trial: 0 },
             concurrency: self.concurrency,

@@ -16,23 +16,44 @@ const INTERRUPTED: u8 = 130;
 pub enum Status {
     Done,
     CheckFailed,
+    /// A wrapped command's own.
+    Code(u8),
 }
 
-pub fn run_to_exit(command: impl Future<Output = anyhow::Result<Status>>) -> ExitCode {
+/// Waits for Ctrl-C, or for the polite request to end that a service manager sends.
+pub async fn signal() {
+    tokio::select! {
+        Ok(()) = tokio::signal::ctrl_c() => {}
+        () = terminated() => {}
+    }
+}
+
+pub async fn terminated() {
+    match tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        Ok(mut signals) => drop(signals.recv().await),
+        Err(_) => std::future::pending().await,
+    }
+}
+
+pub fn run_to_exit(handles_signals: bool, command: impl Future<Output = anyhow::Result<Status>>) -> ExitCode {
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         // A task of its own, so that it is heard while the command is busy. The store needs no farewell.
-        runtime.spawn(async {
-            if tokio::signal::ctrl_c().await.is_ok() {
+        runtime.spawn(async move {
+            if !handles_signals {
+                signal().await;
+                snaffle_rollout::kill_process_trees();
                 output::note("\ninterrupted: finished episodes are saved, and the same command resumes");
                 std::process::exit(INTERRUPTED.into());
             }
         });
         let result = runtime.block_on(command);
         runtime.shutdown_background();
+        snaffle_rollout::kill_process_trees();
         result
     });
     match result {
         Ok(Status::Done) => ExitCode::SUCCESS,
+        Ok(Status::Code(code)) => code.into(),
         Ok(Status::CheckFailed) => CHECK_FAILED.into(),
         Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {

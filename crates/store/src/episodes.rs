@@ -6,11 +6,11 @@ use snaffle_core::{Event, Transcript};
 
 use crate::{Error, Store};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct RunId(i64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+pub struct RunId(pub i64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct EpisodeId(i64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+pub struct EpisodeId(pub i64);
 
 /// Where an episode comes from.
 #[derive(Clone, Debug, PartialEq)]

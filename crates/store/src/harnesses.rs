@@ -12,11 +12,16 @@ impl Store {
         Ok(())
     }
 
-    pub fn harness(&self, version: &str) -> Result<Option<Harness>, Error> {
+    /// A harness's files, without compiling them.
+    pub fn harness_files(&self, version: &str) -> Result<Option<std::collections::BTreeMap<String, String>>, Error> {
         let sql = "SELECT files FROM harnesses WHERE version = ?";
         let files: Option<String> = self.connection().query_row(sql, [version], |row| row.get(0)).optional()?;
-        let Some(files) = files else { return Ok(None) };
-        Harness::from_files(serde_json::from_str(&files)?)
+        Ok(files.map(|files| serde_json::from_str(&files)).transpose()?)
+    }
+
+    pub fn harness(&self, version: &str) -> Result<Option<Harness>, Error> {
+        let Some(files) = self.harness_files(version)? else { return Ok(None) };
+        Harness::from_files(files)
             .map(Some)
             .map_err(|problems| Error::Record(format!("harness {version}: {problems}")))
     }

@@ -10,6 +10,14 @@ impl Store {
         Ok(())
     }
 
+    /// The keys that start with `prefix`, in the order of their first entries.
+    pub fn ledger_keys(&self, prefix: &str) -> Result<Vec<String>, Error> {
+        let connection = self.connection();
+        let mut select =
+            connection.prepare("SELECT key FROM ledger WHERE substr(key, 1, length(?1)) = ?1 GROUP BY key ORDER BY min(id)")?;
+        Ok(select.query_map([prefix], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     /// The entries under `key`, oldest first.
     pub fn ledger(&self, key: &str) -> Result<Vec<Value>, Error> {
         let connection = self.connection();

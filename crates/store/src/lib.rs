@@ -6,10 +6,14 @@ mod connection;
 mod episodes;
 mod error;
 mod harnesses;
+mod journal;
 mod ledger;
+mod listing;
 mod replies;
 mod schema;
 
 pub use connection::Store;
 pub use episodes::{Conclusion, EpisodeId, RunId, Source, StoredEpisode};
 pub use error::Error;
+pub use journal::{Mark, Record};
+pub use listing::{Listed, Selection, StoredRun};

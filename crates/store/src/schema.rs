@@ -45,6 +45,18 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE harnesses (version TEXT PRIMARY KEY, files TEXT NOT NULL);
     CREATE TABLE ledger (id INTEGER PRIMARY KEY, key TEXT NOT NULL, entry TEXT NOT NULL);
     CREATE INDEX ledger_by_key ON ledger (key);
+", "
+    ALTER TABLE episodes ADD COLUMN session TEXT;
+    CREATE UNIQUE INDEX episodes_by_name ON episodes (key) WHERE source != 'runner';
+    CREATE INDEX episodes_by_session ON episodes (session) WHERE session IS NOT NULL;
+    CREATE INDEX runs_by_episode ON run_episodes (episode);
+    -- Where a client's history leads: an episode, and how many of its events had happened.
+    CREATE TABLE journal (
+        mark BLOB PRIMARY KEY,
+        episode INTEGER NOT NULL REFERENCES episodes,
+        position INTEGER NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX journal_by_episode ON journal (episode);
 "];
 
 pub(crate) fn migrate(connection: &mut Connection, dir: &Path) -> Result<(), Error> {

@@ -38,6 +38,8 @@ pub(crate) struct Fitted {
 pub struct Drift {
     pub rule: String,
     pub reason: String,
+    /// It only fires less than it did, which can do no harm.
+    pub is_quieter: bool,
 }
 
 /// A description can be reworded without breaking a rule, so it is left out.
@@ -98,9 +100,13 @@ impl Harness {
                 .then(|| (name.clone(), format!("drift: the arguments of {name} changed ({})", changed.join(", "))))
         };
         let changes: Vec<_> = fitted.iter().filter_map(change).collect();
+        let is_offered = |name: &str| tools.iter().any(|tool| tool.name == name);
+        let has_new_tool = tools.iter().any(|tool| !fitted.contains_key(&tool.name));
         let drift = |rule: &super::Rule| {
-            let (_, reason) = changes.iter().find(|(tool, _)| mentions(&rule.source, tool))?;
-            rule.behaviour.layer().map(|_| Drift { rule: rule.id.clone(), reason: reason.clone() })
+            // One agent among several has only some of the tools, and a rule that also covers others still serves it.
+            let serves = !has_new_tool && tools.iter().any(|tool| mentions(&rule.source, &tool.name));
+            let (_, reason) = changes.iter().find(|(tool, _)| (is_offered(tool) || !serves) && mentions(&rule.source, tool))?;
+            rule.behaviour.layer().map(|_| Drift { rule: rule.id.clone(), reason: reason.clone(), is_quieter: false })
         };
         self.rules.iter().filter_map(drift).collect()
     }
@@ -119,7 +125,7 @@ impl Harness {
             let error = (pooled * (1.0 - pooled) * (1.0 / sizes[0] + 1.0 / sizes[1])).sqrt();
             let reason =
                 format!("drift: it fired in {before} of {} episodes, and now in {now} of {episodes}", fitted.episodes);
-            (shift >= MIN_SHIFT && shift >= MIN_Z * error).then(|| Drift { rule: rule.clone(), reason })
+            (shift >= MIN_SHIFT && shift >= MIN_Z * error).then(|| Drift { rule: rule.clone(), reason, is_quieter: now * fitted.episodes < before * episodes })
         };
         fitted.fired.iter().filter_map(drift).collect()
     }

@@ -73,7 +73,7 @@ impl Book {
             RuleState { off: switch.is_some_and(|switch| switch.mode == Mode::Off), benched, ..RuleState::default() }
         };
         let states = harness.rules.iter().map(state).collect();
-        let Setup { system, tools, grants, observe, .. } = setup;
+        let Setup { agent, system, tools, grants, observe, .. } = setup;
         let mut book = Self {
             transcript: Transcript::default(),
             view: View::default(),
@@ -82,7 +82,7 @@ impl Book {
             grants,
             observe,
         };
-        book.write(Event::Start { system, tools });
+        book.write(Event::Start { agent, system, tools });
         book
     }
 

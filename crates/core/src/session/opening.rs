@@ -70,7 +70,7 @@ impl Session {
     pub(super) fn recall_skills(&mut self, request: &str) -> Vec<String> {
         let (harness, context) = (&self.harness, Context::new(&self.facts));
         let skill_at = |place: usize| match &harness.rules[place].behaviour {
-            Behaviour::Skill(skill) => Some(skill),
+            Behaviour::Skill(skill) if skill.suits(context.facts) => Some(skill),
             _ => None,
         };
         let mut is_due =
@@ -84,6 +84,7 @@ impl Session {
             .index
             .search(request, retrieval.min_score)
             .into_iter()
+            .filter(|place| skill_at(*place).is_some())
             .filter(is_due)
             .take(retrieval.top_k)
             .collect();

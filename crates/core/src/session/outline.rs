@@ -86,7 +86,7 @@ impl Session {
     pub fn outline(&self, client: &[&Message], own_replies: bool) -> Outline {
         let (events, view, lineage) = (self.book.transcript.events(), &self.book.view, &self.book.lineage);
         let mut outline = Outline::default();
-        if let Some(Event::Start { system, tools }) = events.first() {
+        if let Some(Event::Start { system, tools, .. }) = events.first() {
             view.system.strip_prefix(system).unwrap_or_default().trim_start().clone_into(&mut outline.system);
             let changed = view.tools.iter().enumerate().filter(|(place, tool)| tools.get(*place) != Some(tool));
             outline.tools = changed.map(|(_, tool)| tool.clone()).collect();

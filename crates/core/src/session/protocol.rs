@@ -76,6 +76,9 @@ pub struct Steering {
     /// How many replies were refused this turn. A back end that cannot honour the other fields
     /// must sample when this is above zero, or the model will repeat itself.
     pub retry: u32,
+    /// Fields of an agent's own Chat Completions request, such as `stop`, for a back end to pass on.
+    #[serde(skip_serializing_if = "serde_json::Map::is_empty")]
+    pub options: serde_json::Map<String, serde_json::Value>,
 }
 
 /// An input that does not answer the last step.

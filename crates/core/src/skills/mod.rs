@@ -24,6 +24,16 @@ pub(crate) struct Skill {
     pub examples: Vec<Message>,
 }
 
+impl Skill {
+    /// An example that calls a tool which this agent lacks would teach it to call that.
+    pub fn suits(&self, facts: &crate::facts::Facts) -> bool {
+        self.examples.iter().all(|message| match message {
+            Message::Assistant(reply) => reply.calls.iter().all(|call| facts.tool(&call.name).is_some()),
+            _ => true,
+        })
+    }
+}
+
 #[derive(Deserialize)]
 struct FrontMatter {
     name: String,

@@ -2,10 +2,12 @@
 
 mod dbbench;
 mod shop;
+mod suite;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use self::suite::proxy_variables;
 use crate::{Environment, Fault};
 
 /// What an environment may need in order to load.
@@ -22,6 +24,7 @@ pub fn load_environment(name: &str, options: &EnvironmentOptions) -> Result<Arc<
     match name {
         "shop" => Ok(Arc::new(shop::Shop::new(options.seed))),
         "dbbench" => Ok(Arc::new(dbbench::DbBench::load(options.data.as_deref())?)),
-        _ => Err(Fault::new(format!("`{name}` is not an environment")).with_hint("choose shop or dbbench")),
+        _ if name.ends_with(".toml") || std::path::Path::new(name).is_file() => Ok(Arc::new(suite::Suite::load(name.as_ref())?)),
+        _ => Err(Fault::new(format!("`{name}` is not an environment")).with_hint("choose shop or dbbench, or give a suite file")),
     }
 }

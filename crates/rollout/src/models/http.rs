@@ -1,6 +1,6 @@
 //! Any server that speaks Chat Completions.
 
-use std::net::IpAddr;
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use crate::Fault;
 const KEY_VARIABLES: [&str; 2] = ["SNAFFLE_API_KEY", "OPENAI_API_KEY"];
 const TIMEOUT_VARIABLE: &str = "SNAFFLE_TIMEOUT";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
 const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_QUOTED_CHARS: usize = 400;
 const URL_HINT: &str = "check that the server is running, and that the base URL is right; it usually ends in /v1";
@@ -61,8 +61,7 @@ impl Http {
         let base_path = endpoint.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
         endpoint.set_path(&format!("{base_path}/chat/completions"));
 
-        let variable = |name: &str| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|key| !key.is_empty());
-        let key = KEY_VARIABLES.into_iter().find_map(variable);
+        let key = key();
         let in_url = endpoint.query_pairs().map(|(_, value)| value.into_owned());
         let secrets = key.iter().cloned().chain(endpoint.password().map(str::to_owned)).chain(in_url);
         Ok(Self {
@@ -175,9 +174,7 @@ impl Http {
 }
 
 fn client(endpoint: &Url, key: Option<&str>) -> Result<Client, Fault> {
-    // This fails only if a provider is installed already.
-    #[allow(deprecated, reason = "ring is the provider that builds without cmake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+
     let mut headers = HeaderMap::new();
     if let Some(key) = key {
         let mut value = HeaderValue::from_str(&format!("Bearer {key}")).map_err(|_| {
@@ -187,23 +184,20 @@ fn client(endpoint: &Url, key: Option<&str>) -> Result<Client, Fault> {
         value.set_sensitive(true);
         headers.insert(AUTHORIZATION, value);
     }
-    // A proxy would take a loopback address for its own.
-    let builder = if is_loopback(endpoint) { Client::builder().no_proxy() } else { Client::builder() };
-    builder
+    snaffle_proxy::client_for(endpoint)
         .user_agent(concat!("snaffle/", env!("CARGO_PKG_VERSION")))
         .default_headers(headers)
-        .connect_timeout(CONNECT_TIMEOUT)
+
         .timeout(timeout()?)
         .build()
         .map_err(|error| Fault::new(format!("cannot set up an HTTP client: {error}")))
 }
 
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+pub(super) fn key() -> Option<String> {
+    KEY_VARIABLES.into_iter().find_map(|name| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|key| !key.is_empty()))
 }
 
-fn timeout() -> Result<Duration, Fault> {
+pub(super) fn timeout() -> Result<Duration, Fault> {
     let Ok(text) = std::env::var(TIMEOUT_VARIABLE) else {
         return Ok(DEFAULT_TIMEOUT);
     };

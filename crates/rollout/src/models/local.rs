@@ -10,8 +10,8 @@ use super::{Model, ModelError, Request};
 use crate::Fault;
 
 pub(super) struct Local {
-    name: String,
-    engine: Engine,
+    pub name: String,
+    pub engine: Engine,
 }
 
 impl Local {
@@ -42,12 +42,7 @@ impl Model for Local {
         // A constraint already makes a retry differ, and a small model is at its best when greedy.
         let constrained = steering.must_call || !steering.avoid.is_empty();
         let mut body = Value::from(request.chat_body(&self.name, !constrained));
-        if let Some(allowed) = &steering.allowed {
-            body["snaffle"]["allowed_tools"] = allowed.iter().map(chat::encode_tool).collect();
-        }
-        if !steering.avoid.is_empty() {
-            body["snaffle"]["avoid"] = steering.avoid.iter().map(encode_avoided).collect();
-        }
+        constrain(&mut body, steering);
 
         let response = self.engine.chat(&body).await.map_err(|error| match error {
             Error::ContextFull { .. } => ModelError::ContextFull,
@@ -57,6 +52,12 @@ impl Model for Local {
         chat::decode_response(&response, Some(request.sampling.max_tokens))
             .map_err(|error| ModelError::Failed(Fault::new(error)))
     }
+}
+
+/// Adds the constraints that only the embedded model understands.
+pub(super) fn constrain(body: &mut Value, steering: &snaffle_core::Steering) {
+    let allowed: Vec<Value> = steering.allowed.iter().flatten().map(chat::encode_tool).collect();
+    body["snaffle"] = json!({"allowed_tools": allowed, "avoid": steering.avoid.iter().map(encode_avoided).collect::<Value>()});
 }
 
 fn encode_avoided(call: &Call) -> Value {

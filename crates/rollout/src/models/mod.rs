@@ -4,6 +4,7 @@ mod backoff;
 mod http;
 mod idle;
 mod local;
+mod served;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use snaffle_core::{Reply, Steering, View};
 
+pub use self::served::{load_backend, load_upstream};
 use crate::Fault;
 
 /// A frozen model.
@@ -71,9 +73,14 @@ pub async fn load_model(spec: &str) -> Result<Arc<dyn Model>, Fault> {
     if let Some(repo_or_folder) = spec.strip_prefix("local:") {
         return Ok(Arc::new(local::Local::load(repo_or_folder).await?));
     }
+    let (name, base_url) = split_spec(spec)?;
+    Ok(Arc::new(http::Http::new(name, base_url)?))
+}
+
+fn split_spec(spec: &str) -> Result<(&str, &str), Fault> {
     // Both the name and the URL may hold an `@` of their own.
     match ["@http://", "@https://"].iter().filter_map(|marker| spec.find(marker)).min() {
-        Some(at) if at > 0 => Ok(Arc::new(http::Http::new(&spec[..at], &spec[at + 1..])?)),
+        Some(at) if at > 0 => Ok((&spec[..at], &spec[at + 1..])),
         _ => {
             // Whatever looks like an address may hold a password, so it is not repeated.
             let shown = if spec.contains(['@', '?']) { "that".to_owned() } else { format!("`{spec}`") };
@@ -100,6 +107,7 @@ impl Request<'_> {
         body.insert("temperature".into(), temperature.into());
         body.insert("max_tokens".into(), max_tokens.into());
         body.insert("seed".into(), seed.into());
+        body.extend(self.steering.options.clone());
         if self.steering.must_call && !self.view.tools.is_empty() {
             body.insert("tool_choice".into(), "required".into());
         }

@@ -13,17 +13,17 @@ const NOT_RUN: &str = "Not run: the episode had ended.";
 
 /// The model's side of an episode.
 #[async_trait]
-pub(super) trait Player: Send {
+pub(super) trait Player: Send + Sync {
     /// `None` when it has no more to say.
-    async fn reply(&mut self, view: &View, steering: &Steering) -> Result<Option<Reply>, ModelError>;
+    async fn reply(&self, view: &View, steering: &Steering) -> Result<Option<Reply>, ModelError>;
 
     /// The helper model's answer, if there is one.
-    async fn consult(&mut self, _question: String) -> Option<Reply> {
+    async fn consult(&self, _question: String) -> Option<Reply> {
         None
     }
 
     /// Called after every step. A fault here ends the whole run.
-    async fn record(&mut self, _transcript: &Transcript) -> Result<(), Fault> {
+    async fn record(&self, _transcript: &Transcript) -> Result<(), Fault> {
         Ok(())
     }
 }
@@ -40,8 +40,11 @@ pub(super) async fn play(
     task: &Task,
     harness: Arc<Harness>,
     mut setup: Setup,
-    player: &mut dyn Player,
+    player: Arc<dyn Player>,
 ) -> Result<Outcome, Fault> {
+    if let Some(agent) = env.agent(task) {
+        return super::agent::play(agent, task, harness, setup, player).await;
+    }
     let mut world = match env.start(task).await {
         Ok(world) => world,
         Err(fault) => return Ok(unplayed(task, &fault)),
@@ -52,7 +55,7 @@ pub(super) async fn play(
     setup.max_steps = Some(briefing.max_steps);
     let mut session = Session::new(harness, setup);
 
-    let scored = match converse(&mut session, world.as_mut(), player, briefing.request).await {
+    let scored = match converse(&mut session, world.as_mut(), player.as_ref(), briefing.request).await {
         Ok(ending) => world.score().await.map(|score| (score, ending)),
         Err(Halt::Episode(fault)) => Err(fault),
         Err(Halt::Run(fault)) => return Err(fault),
@@ -69,7 +72,7 @@ pub(super) fn unplayed(task: &Task, fault: &Fault) -> Outcome {
 async fn converse(
     session: &mut Session,
     world: &mut dyn World,
-    player: &mut dyn Player,
+    player: &dyn Player,
     request: String,
 ) -> Result<Ending, Halt> {
     let mut input = Input::Messages(vec![Message::user(request)]);

@@ -1,5 +1,6 @@
 //! Playing many episodes at once, and keeping them.
 
+mod agent;
 mod episode;
 mod progress;
 mod recording;

@@ -2,6 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use futures::FutureExt;
@@ -86,13 +87,14 @@ impl Run {
         setup.model = runner.model.name().to_owned();
         setup.grants = runner.grants.clone();
         setup.has_helper = runner.helper.is_some();
-        let mut player = Recorded { runner, id, saved_events: 0 };
-        let playing = episode::play(self.env.as_ref(), &task, self.harness.clone(), setup, &mut player);
+        let player = Arc::new(Recorded { runner: runner.clone(), id, saved_events: AtomicUsize::new(0) });
+        let playing = episode::play(self.env.as_ref(), &task, self.harness.clone(), setup, player);
         // A bug that one task trips should not cost a long run the rest of its episodes.
         let caught = AssertUnwindSafe(playing).catch_unwind().await;
         let outcome = caught.unwrap_or_else(|_| Ok(episode::unplayed(&task, &Fault::new("the episode panicked"))))?;
 
-        let details = json!(Details { score: outcome.score, ending: outcome.ending.clone(), steps: outcome.steps });
+        let mut details = json!(Details { score: outcome.score, ending: outcome.ending.clone(), steps: outcome.steps });
+        details["usage"] = json!(outcome.transcript.usage());
         let conclusion = if outcome.is_error() {
             Conclusion::error(details)
         } else {
@@ -104,31 +106,31 @@ impl Run {
 }
 
 /// The runner's model, with every step saved.
-struct Recorded<'a> {
-    runner: &'a Runner,
+struct Recorded {
+    runner: Runner,
     id: EpisodeId,
-    saved_events: usize,
+    saved_events: AtomicUsize,
 }
 
 #[async_trait]
-impl Player for Recorded<'_> {
-    async fn reply(&mut self, view: &View, steering: &Steering) -> Result<Option<Reply>, ModelError> {
+impl Player for Recorded {
+    async fn reply(&self, view: &View, steering: &Steering) -> Result<Option<Reply>, ModelError> {
         let request = Request { view, steering, sampling: self.runner.sampling };
-        let mut reply = reply_cache::ask(self.runner, &request).await?;
+        let mut reply = reply_cache::ask(&self.runner, &request).await?;
         reply.make_ids_unique(view);
         Ok(Some(reply))
     }
 
-    async fn consult(&mut self, question: String) -> Option<Reply> {
+    async fn consult(&self, question: String) -> Option<Reply> {
         let helper = Runner { model: self.runner.helper.clone()?, ..self.runner.clone() };
         let view = View::new("", Vec::new(), vec![snaffle_core::Message::user(question)]);
         let sampling = Sampling { max_tokens: HELPER_MAX_TOKENS, ..Sampling::default() };
         reply_cache::ask(&helper, &Request { view: &view, steering: &Steering::default(), sampling }).await.ok()
     }
 
-    async fn record(&mut self, transcript: &Transcript) -> Result<(), Fault> {
-        let (id, events) = (self.id, transcript.events()[self.saved_events..].to_vec());
-        self.saved_events += events.len();
+    async fn record(&self, transcript: &Transcript) -> Result<(), Fault> {
+        let saved = self.saved_events.swap(transcript.events().len(), Ordering::Relaxed);
+        let (id, events) = (self.id, transcript.events()[saved..].to_vec());
         with_store(&self.runner.store, move |store| store.append_events(id, &events)).await
     }
 }

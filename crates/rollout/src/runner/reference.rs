@@ -1,6 +1,6 @@
 //! Playing an environment's own solutions.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use snaffle_core::{Harness, Reply, Setup, Steering, View};
@@ -13,15 +13,15 @@ pub async fn play_reference(env: &dyn Environment, task: &Task) -> Result<Option
     let Some(replies) = env.reference(task) else {
         return Ok(None);
     };
-    let mut script = Script(replies.into_iter());
-    episode::play(env, task, Arc::new(Harness::none()), Setup::default(), &mut script).await.map(Some)
+    let script = Arc::new(Script(Mutex::new(replies.into_iter())));
+    episode::play(env, task, Arc::new(Harness::none()), Setup::default(), script).await.map(Some)
 }
 
-struct Script(std::vec::IntoIter<Reply>);
+struct Script(Mutex<std::vec::IntoIter<Reply>>);
 
 #[async_trait]
 impl Player for Script {
-    async fn reply(&mut self, _view: &View, _steering: &Steering) -> Result<Option<Reply>, ModelError> {
-        Ok(self.0.next())
+    async fn reply(&self, _view: &View, _steering: &Steering) -> Result<Option<Reply>, ModelError> {
+        Ok(self.0.lock().unwrap_or_else(PoisonError::into_inner).next())
     }
 }

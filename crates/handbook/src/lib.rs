@@ -1,0 +1,1 @@
+//! Snaffle's map of a harness's code by behaviour.

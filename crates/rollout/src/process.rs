@@ -1,0 +1,96 @@
+//! Child processes that leave nothing behind.
+
+use std::collections::BTreeMap;
+use std::process::{ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+
+/// Descendants inherit this variable even if they leave the process group.
+const TAG: &str = "SNAFFLE_PROCESS_TREE";
+/// Only the end of a child's output is kept.
+const TAIL_BYTES: usize = 64 << 10;
+
+static LIVE: Mutex<BTreeMap<String, Pid>> = Mutex::new(BTreeMap::new());
+
+/// Kills every process tree that is still running. For a program that is about to exit without unwinding.
+pub fn kill_process_trees() {
+    std::mem::take(&mut *LIVE.lock().unwrap_or_else(PoisonError::into_inner)).iter().for_each(|(tag, group)| kill(tag, *group));
+}
+
+fn kill(tag: &str, group: Pid) {
+    let _ = kill_process_group(group, Signal::KILL);
+    let wanted = format!("{TAG}={tag}");
+    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let Some(pid) = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?)) else { continue };
+        let variables = std::fs::read(entry.path().join("environ")).unwrap_or_default();
+        if variables.split(|byte| *byte == 0).any(|variable| variable == wanted.as_bytes()) {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+    }
+}
+
+/// A child and its descendants. Dropping it kills them all.
+pub(crate) struct Tree {
+    pub child: Child,
+    tag: String,
+}
+
+impl Tree {
+    pub fn spawn(command: &mut Command) -> std::io::Result<Self> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let tag = format!("{}-{}", std::process::id(), COUNT.fetch_add(1, Relaxed));
+        command.env(TAG, &tag).process_group(0).kill_on_drop(true);
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        LIVE.lock().unwrap_or_else(PoisonError::into_inner).extend(group.map(|group| (tag.clone(), group)));
+        Ok(Self { child, tag })
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        let group = LIVE.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.tag);
+        group.into_iter().for_each(|group| kill(&self.tag, group));
+    }
+}
+
+/// How a command ended, and the last of what it wrote.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Finished {
+    /// `None` if it ran out of time.
+    pub status: Option<ExitStatus>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub(crate) async fn read_tail(pipe: Option<impl AsyncRead + Unpin>) -> String {
+    let (mut tail, mut chunk) = (Vec::new(), vec![0; 8192]);
+    let Some(mut pipe) = pipe else { return String::new() };
+    while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
+        tail.extend_from_slice(&chunk[..length]);
+        if tail.len() > 2 * TAIL_BYTES {
+            tail.drain(..tail.len() - TAIL_BYTES);
+        }
+    }
+    String::from_utf8_lossy(&tail).into_owned()
+}
+
+/// Runs a command with `input` on stdin. When it ends, or after `timeout`, whatever it started is killed.
+pub async fn run_command(command: &mut Command, input: String, timeout: Duration) -> std::io::Result<Finished> {
+    let mut tree = Tree::spawn(command)?;
+    let stdin = tree.child.stdin.take();
+    let (stdout, stderr) = (tokio::spawn(read_tail(tree.child.stdout.take())), tokio::spawn(read_tail(tree.child.stderr.take())));
+    // A command is free not to read its input.
+    tokio::spawn(async move { stdin?.write_all(input.as_bytes()).await.ok() });
+    let status = tokio::time::timeout(timeout, tree.child.wait()).await.ok().transpose()?;
+    drop(tree);
+    // A descendant that got away could hold the pipes open for ever.
+    let collect = async |reader| tokio::time::timeout(Duration::from_secs(5), reader).await.ok().and_then(Result::ok).unwrap_or_default();
+    Ok(Finished { status, stdout: collect(stdout).await, stderr: collect(stderr).await })
+}
