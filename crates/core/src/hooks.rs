@@ -97,6 +97,7 @@ pub(crate) fn load(path: &str, source: &str, settings: HookSettings) -> Result<V
         }),
         effect_grants: Vec::new(),
         source: source.to_owned(),
+        line: 0,
     };
     let rules: Vec<Rule> =
         FUNCTIONS.into_iter().filter(|(name, _)| exports.iter().any(|export| export == name)).map(rule).collect();

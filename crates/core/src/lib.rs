@@ -18,7 +18,9 @@ mod text;
 mod text_actions;
 mod transcript;
 
-pub use harness::{Drift, Harness, Problem, Problems, RuleSummary, manifest_schema, mechanism_reference};
+pub use harness::{
+    Drift, Harness, Problem, Problems, RuleSummary, manifest_schema, mechanism_examples, mechanism_reference,
+};
 pub use hooks::{ScriptEngine, install_script_engine};
 pub use intervention::{Effect, Grant, Intervention, Layer};
 pub use message::{Arguments, Call, Message, Prices, Reply, Tool, Usage, View};

@@ -1,6 +1,6 @@
 //! A played training task, as much as a proposer may know of it: no family, and of the scorer only its result.
 
-use snaffle_core::{Call, Message, ResultKind, Tool, Transcript};
+use snaffle_core::{Call, Event, Message, ResultKind, Tool, Transcript};
 use snaffle_rollout::{Ending, Outcome};
 
 /// A call that ran, with its result.
@@ -26,6 +26,8 @@ impl Exchange {
 #[non_exhaustive]
 pub struct Episode {
     pub task: String,
+    /// The name that the agent gave, if it is one of several.
+    pub agent: String,
     pub system: String,
     pub tools: Vec<Tool>,
     /// The first user message.
@@ -34,14 +36,27 @@ pub struct Episode {
     /// The last reply, if it made no call.
     pub closing: Option<String>,
     pub success: bool,
+    /// False for a log without a reward, whose `success` then says nothing.
+    pub is_scored: bool,
     pub wrong_write: bool,
     pub ending: Ending,
     pub transcript: Transcript,
 }
 
-impl From<&Outcome> for Episode {
-    fn from(outcome: &Outcome) -> Self {
-        let view = outcome.transcript.client_view();
+impl Episode {
+    /// One for each of its conversations: several agents may have worked on the task.
+    pub fn all_of(outcome: &Outcome) -> Vec<Self> {
+        let episode = |transcript| Self {
+            wrong_write: outcome.score.wrong_write,
+            ending: outcome.ending.clone(),
+            ..Self::new(&outcome.task.id, Some(f64::from(outcome.success())), transcript)
+        };
+        outcome.transcript.conversations().map(episode).collect()
+    }
+
+    /// `transcript` is one conversation.
+    pub fn new(task: &str, reward: Option<f64>, transcript: Transcript) -> Self {
+        let view = transcript.client_view();
         let (mut request, mut closing, mut exchanges) = (None, None, Vec::new());
         let mut open: &[Call] = &[];
         for message in &view.messages {
@@ -63,21 +78,23 @@ impl From<&Outcome> for Episode {
             }
         }
         Self {
-            task: outcome.task.id.clone(),
+            task: task.to_owned(),
+            agent: match transcript.events().first() {
+                Some(Event::Start { agent, .. }) => agent.clone(),
+                _ => String::new(),
+            },
             system: view.system.clone(),
             tools: view.tools.clone(),
             request: request.unwrap_or_default(),
             exchanges,
             closing,
-            success: outcome.success(),
-            wrong_write: outcome.score.wrong_write,
-            ending: outcome.ending.clone(),
-            transcript: outcome.transcript.clone(),
+            success: reward >= Some(1.0),
+            is_scored: reward.is_some(),
+            wrong_write: false,
+            ending: Ending::Finished,
+            transcript,
         }
     }
-}
-
-impl Episode {
     pub(crate) fn calls(&self, tool: &str) -> bool {
         self.exchanges.iter().any(|exchange| exchange.call.name == tool)
     }

@@ -43,6 +43,10 @@ pub struct Evidence<'a> {
     pub grants: &'a BTreeSet<Grant>,
     /// The edits tried so far, and what became of them.
     pub trials: &'a [Trial],
+    /// The mechanisms of the rules that were taken out because they had drifted. Only those need mending.
+    pub stale: &'a BTreeSet<String>,
+    /// More files for a proposer that has a folder, such as the handbook.
+    pub guide: Option<&'a BTreeMap<String, String>>,
 }
 
 /// A proposed change.
@@ -50,21 +54,32 @@ pub struct Evidence<'a> {
 #[non_exhaustive]
 pub struct Edit {
     pub title: String,
-    pub layer: Layer,
-    /// How many training tasks speak for it.
-    pub support: usize,
+    /// `None` for an edit across layers.
+    pub layer: Option<Layer>,
+    /// How many training tasks speak for it. If `None`, those that it would change are counted, and it must keep
+    /// to its layer.
+    pub support: Option<usize>,
     /// The whole harness folder with the change made.
     pub files: BTreeMap<String, String>,
 }
 
 impl Edit {
     pub fn new(title: impl Into<String>, layer: Layer, support: usize, files: BTreeMap<String, String>) -> Self {
-        Self { title: title.into(), layer, support, files }
+        Self { title: title.into(), layer: Some(layer), support: Some(support), files }
+    }
+
+    /// An edit that comes with no evidence of its own.
+    pub fn written(title: impl Into<String>, layer: Option<Layer>, files: BTreeMap<String, String>) -> Self {
+        Self { title: title.into(), layer, support: None, files }
     }
 }
 
 #[async_trait]
 pub trait Proposer: Send {
+    /// Whether it can use [`Evidence::guide`], which takes time to make.
+    fn reads_files(&self) -> bool {
+        false
+    }
     /// The next edit of `evidence.harness` to try, or `None` when it has no more.
     async fn propose(&mut self, evidence: Evidence<'_>) -> Result<Option<Edit>, Fault>;
 }

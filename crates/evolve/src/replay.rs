@@ -3,9 +3,52 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use snaffle_core::{Grant, Harness, Input, Message, Reply, Session, Setup, Step};
+use snaffle_core::{
+    Effect, Event, Grant, Harness, Input, Intervention, Message, Reply, ResultKind, Session, Setup, Step, shorten,
+};
 
 use crate::Episode;
+
+/// Where a harness would have stepped into a recorded conversation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Replayed {
+    pub interventions: Vec<Intervention>,
+    /// The calls that it would have changed or held back, although their tool accepted them.
+    pub disturbed: Vec<Intervention>,
+}
+
+/// The record goes on as it did, so this says nothing of what the model would have done next.
+pub fn replay(harness: &Arc<Harness>, model: &str, episode: &Episode) -> Replayed {
+    let mut setup = Setup::new(&episode.system, episode.tools.clone());
+    (setup.model, setup.agent, setup.observe) = (model.to_owned(), episode.agent.clone(), true);
+    let mut session = Session::new(harness.clone(), setup);
+    let is_reply = |message: &Message| matches!(message, Message::Assistant(_));
+    for batch in episode.transcript.client_view().messages.chunk_by(|a, b| !is_reply(a) && !is_reply(b)) {
+        let was_asked_for =
+            matches!(&batch[0], Message::Assistant(reply) if session.advance(Input::Reply(reply.clone())).is_ok());
+        if !was_asked_for {
+            drop(session.advance(Input::Messages(batch.to_vec())));
+        }
+    }
+    let events = session.transcript().events();
+    let was_accepted = |done: &Intervention, later: &[Event]| {
+        let calls = later.iter().find_map(Event::handed_reply).map_or(&[][..], |reply| &reply.calls);
+        let is_meant =
+            |id: &String| calls.iter().any(|call| call.id == *id && shorten(&call.to_string(), 2000) == done.before);
+        let mut results = later.iter().filter_map(Event::received_message).take(calls.len());
+        results.any(|result| matches!(result, Message::Tool { call_id, content } if is_meant(call_id) && ResultKind::of(content) != ResultKind::Failed))
+    };
+    let disturbed = events.iter().enumerate().filter_map(|(place, event)| match event {
+        Event::Intervention(done)
+            if matches!(done.effect, Effect::Veto | Effect::Repair) && was_accepted(done, &events[place..]) =>
+        {
+            Some(done.clone())
+        }
+        _ => None,
+    });
+    Replayed { disturbed: disturbed.collect(), interventions: session.transcript().interventions().cloned().collect() }
+}
 
 /// What a replay needs besides the episode.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +63,7 @@ impl Stage {
         let mut setup = Setup::new(&episode.system, episode.tools.clone());
         setup.model.clone_from(&self.model);
         setup.grants.clone_from(&self.grants);
+        setup.agent.clone_from(&episode.agent);
         setup.max_steps = self.max_steps;
         Session::new(harness.clone(), setup)
     }

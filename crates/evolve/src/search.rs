@@ -1,14 +1,16 @@
 //! The lenient search: one edit at a time, raced against the best harness so far on training tasks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
-use snaffle_core::{Harness, Layer};
+use snaffle_core::{Harness, Layer, Tool};
 use snaffle_rollout::{Ending, Fault, Outcome, Split, Task, sample};
 
 use crate::replay::Stage;
-use crate::{Cause, Edit, Episode, Evidence, Evolution, Notice, Origin, Paired, Proposer, diagnose, gate, solutions};
+use crate::{
+    Audit, Cause, Edit, Episode, Evidence, Evolution, Notice, Origin, Paired, Proposer, diagnose, gate, solutions,
+};
 
 /// Tasks are played this many at a time, and a race ends as soon as it is clear.
 const ROUND: usize = 8;
@@ -20,7 +22,11 @@ const MAX_TRIALS: usize = 100;
 #[non_exhaustive]
 pub struct Trial {
     pub title: String,
-    pub layer: Layer,
+    /// `None` for an edit across layers.
+    pub layer: Option<Layer>,
+    /// The versions of the harness that it edits, and of the result if that loads.
+    pub parent: String,
+    pub version: Option<String>,
     pub kept: bool,
     pub reason: String,
     /// Absent if a free check refused it.
@@ -43,6 +49,7 @@ pub struct Search {
     pub episodes: usize,
     /// The budget ended the search, and the proposer may have had more to try.
     pub out_of_budget: bool,
+    pub audit: Audit,
 }
 
 struct Searcher<'e> {
@@ -55,6 +62,8 @@ struct Searcher<'e> {
     history: Vec<Episode>,
     /// Counts stored episodes too, so that a resumed search takes the same path.
     spent: usize,
+    /// The mechanisms of the baseline's rules that had drifted.
+    stale: BTreeSet<String>,
 }
 
 pub(crate) async fn run(
@@ -64,14 +73,16 @@ pub(crate) async fn run(
 ) -> Result<Search, Fault> {
     let train = sample(evolution.env.as_ref(), Some(Split::Train), None);
     let mut searcher = Searcher::start(evolution, &train).await?;
+    searcher.drop_drifted(notify).await?;
+    let start = searcher.best.clone();
     let causes_before = searcher.causes();
     notify(Notice::Diagnosed { episodes: searcher.standing.len(), causes: &causes_before });
 
     let mut known = if evolution.references { solutions::references(evolution, &train).await? } else { Vec::new() };
     let origin = if known.is_empty() { Origin::OwnSuccesses } else { Origin::References };
     if origin == Origin::OwnSuccesses {
-        let explored = solutions::explore(evolution, &searcher.best, &train, searcher.left() / 3).await?;
-        searcher.spent += explored.len();
+        let (explored, played) = solutions::explore(evolution, &searcher.best, &train, searcher.left() / 3).await?;
+        searcher.spent += played;
         searcher.history.extend(explored);
         known = solutions::shortest_successes(&searcher.history);
     }
@@ -80,6 +91,7 @@ pub(crate) async fn run(
     let mut trials = Vec::new();
     while searcher.left() > 0 && trials.len() < MAX_TRIALS {
         let runs = scored(&searcher.standing);
+        let guide = proposer.reads_files().then(|| crate::guide::files(evolution, &searcher.best, &runs));
         let evidence = Evidence {
             harness: &searcher.best,
             runs: &runs,
@@ -88,6 +100,8 @@ pub(crate) async fn run(
             origin,
             grants: &evolution.runner.grants,
             trials: &trials,
+            stale: &searcher.stale,
+            guide: guide.as_ref(),
         };
         let Some(edit) = proposer.propose(evidence).await? else { break };
         let trial = searcher.attempt(&edit, &known, &runs).await?;
@@ -97,7 +111,17 @@ pub(crate) async fn run(
             known = solutions::shortest_successes(&searcher.history);
         }
     }
+    if evolution.prune {
+        searcher.prune(&start, &mut trials, notify).await?;
+    }
+    let runs = scored(&searcher.standing);
+    let fired: Vec<_> = runs.iter().map(|run| run.transcript.fired_rules()).collect();
+    let harness =
+        searcher.best.fitted_to(evolution.runner.model.name(), &tools_of(&runs), &fired).map_err(Fault::new)?;
+    // A search that changed nothing gives the baseline back, and not a copy with new counts.
+    let is_unchanged = evolution.baseline.unfitted().is_ok_and(|plain| plain.version() == searcher.best.version());
     Ok(Search {
+        audit: crate::audit::audit(&start, &searcher.best, &known, &runs, &searcher.history),
         origin,
         solutions: known.len(),
         causes_before,
@@ -105,12 +129,18 @@ pub(crate) async fn run(
         trials,
         episodes: searcher.spent,
         out_of_budget: searcher.left() == 0,
-        harness: searcher.best,
+        harness: if is_unchanged { evolution.baseline.clone() } else { Arc::new(harness) },
     })
 }
 
 fn scored(outcomes: &[Outcome]) -> Vec<Episode> {
-    outcomes.iter().filter(|outcome| !outcome.is_error()).map(Episode::from).collect()
+    outcomes.iter().filter(|outcome| !outcome.is_error()).flat_map(Episode::all_of).collect()
+}
+
+fn tools_of(episodes: &[Episode]) -> Vec<Tool> {
+    let by_name: BTreeMap<&str, &Tool> =
+        episodes.iter().flat_map(|episode| &episode.tools).map(|tool| (tool.name.as_str(), tool)).collect();
+    by_name.into_values().cloned().collect()
 }
 
 impl<'e> Searcher<'e> {
@@ -120,12 +150,24 @@ impl<'e> Searcher<'e> {
         let stage = Stage {
             model: runner.model.name().to_owned(),
             grants: runner.grants.clone(),
-            max_steps: Some(env.start(first).await?.briefing().max_steps),
+            max_steps: match env.agent(first) {
+                Some(agent) => agent.max_steps(first),
+                None => Some(env.start(first).await?.briefing().max_steps),
+            },
         };
-        let is_bare = baseline.rules().next().is_none() && baseline.skill_names().next().is_none();
+        let is_bare = baseline.parts().next().is_none() && baseline.text_actions().is_none();
         let best = Harness::shipped("general").filter(|_| is_bare).map_or_else(|| baseline.clone(), Arc::new);
         let tasks = train.iter().take(evolution.search_tasks).cloned().collect();
-        let mut searcher = Self { evolution, stage, tasks, best, standing: Vec::new(), history: Vec::new(), spent: 0 };
+        let mut searcher = Self {
+            evolution,
+            stage,
+            tasks,
+            best,
+            standing: Vec::new(),
+            history: Vec::new(),
+            spent: 0,
+            stale: BTreeSet::new(),
+        };
         searcher.extend_standing(ROUND.min(evolution.budget)).await?;
         if searcher.standing.iter().all(Outcome::is_error)
             && let Some(Ending::Error(cause)) = searcher.standing.first().map(|outcome| &outcome.ending)
@@ -133,6 +175,84 @@ impl<'e> Searcher<'e> {
             return Err(Fault::new(format!("no training episode could be played: {cause}")));
         }
         Ok(searcher)
+    }
+
+    /// Takes out the rules that no longer fit the tools. They only observed, so the episodes so far stand.
+    async fn drop_drifted(&mut self, notify: &mut (dyn FnMut(Notice<'_>) + Send)) -> Result<(), Fault> {
+        let drifts = self.best.drift(&tools_of(&self.history));
+        let ids: Vec<&str> = drifts.iter().map(|drift| drift.rule.as_str()).collect();
+        self.stale =
+            self.best.rules().filter(|rule| ids.contains(&rule.id.as_str())).map(|rule| rule.mechanism).collect();
+        self.stale.extend(ids.iter().any(|id| id.starts_with("skill:")).then(|| "skill".to_owned()));
+        if !drifts.is_empty() {
+            notify(Notice::Drifted(&drifts));
+        }
+        self.best = Arc::new(self.best.without(&ids).and_then(|rest| rest.unfitted()).map_err(Fault::new)?);
+        Ok(())
+    }
+
+    /// Takes out, one by one, each new rule without which no training task goes worse.
+    async fn prune(
+        &mut self,
+        start: &Harness,
+        trials: &mut Vec<Trial>,
+        notify: &mut (dyn FnMut(Notice<'_>) + Send),
+    ) -> Result<(), Fault> {
+        let is_new = |(id, _): &(&str, Layer)| start.parts().all(|(other, _)| other != *id);
+        let parts: Vec<(String, Layer)> =
+            self.best.parts().filter(is_new).map(|(id, layer)| (id.to_owned(), layer)).collect();
+        for (id, layer) in parts {
+            let candidate = Arc::new(self.best.without(&[&id]).map_err(Fault::new)?);
+            let outcomes = self.race(&id, &candidate).await?.unwrap_or_else(|| self.standing.clone());
+            let paired = Paired::of(&self.standing, &outcomes);
+            if self.left() == 0 {
+                break;
+            }
+            let is_dearer = self.evolution.objective == crate::Objective::Cost && paired.dearer > paired.cheaper;
+            let judgement = if paired.lost.is_empty() && paired.harm() <= 0 && !is_dearer {
+                Ok("the rule earns nothing")
+            } else {
+                Err("the rule earns its place")
+            };
+            trials.push(self.settle(
+                &format!("take out {id}"),
+                Some(layer),
+                Some(candidate),
+                judgement,
+                Some((paired, outcomes)),
+            )?);
+            trials.last().into_iter().for_each(|trial| notify(Notice::Tried(trial)));
+        }
+        Ok(())
+    }
+
+    /// Records a trial, and moves on to its candidate if the judgement is for it.
+    fn settle(
+        &mut self,
+        title: &str,
+        layer: Option<Layer>,
+        candidate: Option<Arc<Harness>>,
+        judgement: Result<&str, &str>,
+        race: Option<(Paired, Vec<Outcome>)>,
+    ) -> Result<Trial, Fault> {
+        let (Ok(reason) | Err(reason)) = judgement;
+        let (paired, outcomes) = race.unzip();
+        let (parent, version) =
+            (self.best.version().to_owned(), candidate.as_ref().map(|harness| harness.version().to_owned()));
+        let trial = Trial {
+            title: title.to_owned(),
+            layer,
+            parent,
+            version,
+            kept: judgement.is_ok(),
+            reason: reason.to_owned(),
+            paired,
+        };
+        self.evolution.record_trial(&trial, &self.best, candidate.as_deref())?;
+        if let Some(won) = candidate.zip(outcomes).filter(|_| trial.kept) {
+            (self.best, self.standing) = won;
+        }
+        Ok(trial)
     }
 
     fn left(&self) -> usize {
@@ -165,27 +285,30 @@ impl<'e> Searcher<'e> {
     }
 
     async fn attempt(&mut self, edit: &Edit, solutions: &[Episode], runs: &[Episode]) -> Result<Trial, Fault> {
-        let trial = |kept, reason: &str, paired| Trial {
-            title: edit.title.clone(),
-            layer: edit.layer,
-            kept,
-            reason: reason.to_owned(),
-            paired,
-        };
-        let candidate = match gate::admit(edit, &self.best, solutions, runs, &self.stage) {
+        let Edit { title, layer, .. } = edit;
+        let candidate = match gate::admit(edit, &self.best, solutions, runs, &self.stage, self.evolution.max_bytes) {
             Ok(candidate) => candidate,
-            Err(reason) => return Ok(trial(false, &reason, None)),
+            Err(reason) => {
+                return self.settle(
+                    title,
+                    *layer,
+                    Harness::from_files(edit.files.clone()).ok().map(Arc::new),
+                    Err(&reason),
+                    None,
+                );
+            }
         };
-        let Some(outcomes) = self.race(&edit.title, &candidate).await? else {
-            return Ok(trial(false, "it changes no training episode", None));
+        let Some(outcomes) = self.race(title, &candidate).await? else {
+            return self.settle(title, *layer, Some(candidate), Err("it changes no training episode"), None);
         };
         let paired = Paired::of(&self.standing, &outcomes);
-        let judgement = paired.provisional();
-        if judgement.is_ok() {
-            (self.best, self.standing) = (candidate, outcomes);
-        }
-        let (Ok(reason) | Err(reason)) = judgement;
-        Ok(trial(judgement.is_ok(), reason, Some(paired)))
+        self.settle(
+            title,
+            *layer,
+            Some(candidate),
+            paired.provisional(self.evolution.objective),
+            Some((paired, outcomes)),
+        )
     }
 
     /// The candidate's outcomes on a prefix of the tasks, or `None` if it would change none of them.
@@ -198,7 +321,7 @@ impl<'e> Searcher<'e> {
             // An episode that the edit would not change stands as it is; a round is filled with the others.
             let (start, mut changed) = (outcomes.len(), Vec::new());
             for (place, outcome) in self.standing.iter().enumerate().skip(start) {
-                if self.stage.changes(&self.best, candidate, &Episode::from(outcome)) {
+                if Episode::all_of(outcome).iter().any(|episode| self.stage.changes(&self.best, candidate, episode)) {
                     if changed.len() == ROUND.min(self.left()) {
                         break;
                     }

@@ -28,18 +28,18 @@ retry = "silent"
 pub(crate) async fn references(evolution: &Evolution, train: &[Task]) -> Result<Vec<Episode>, Fault> {
     let mut played = Vec::new();
     for task in train.iter().take(MAX_REFERENCES) {
-        played.extend(play_reference(evolution.env.as_ref(), task).await?.as_ref().map(Episode::from));
+        played.extend(play_reference(evolution.env.as_ref(), task).await?.iter().flat_map(Episode::all_of));
     }
     Ok(without_guesses(shortest_successes(&played)))
 }
 
-/// Samples `episodes` episodes, going round the tasks that are still unsolved.
+/// Samples `episodes` episodes, going round the tasks that are still unsolved. Also counts those played.
 pub(crate) async fn explore(
     evolution: &Evolution,
     start: &Harness,
     train: &[Task],
     episodes: usize,
-) -> Result<Vec<Episode>, Fault> {
+) -> Result<(Vec<Episode>, usize), Fault> {
     let mut files = start.files().clone();
     files.entry("harness.toml".into()).or_insert_with(|| "format = 1\n".into()).push_str(EXPLORING_RULE);
     let harness = Arc::new(Harness::from_files(files).map_err(Fault::new)?);
@@ -47,31 +47,34 @@ pub(crate) async fn explore(
     runner.sampling.temperature = runner.sampling.temperature.max(EXPLORING_TEMPERATURE);
 
     let (mut played, mut waiting) = (Vec::<Episode>::new(), Vec::new());
-    while played.len() < episodes {
+    let mut count = 0;
+    while count < episodes {
         if waiting.is_empty() {
             let solved = |task: &&Task| played.iter().any(|episode| episode.success && episode.task == task.id);
             waiting = train.iter().filter(|task| !solved(task)).cloned().collect();
             runner.sampling.trial += 1;
         }
-        let round: Vec<Task> =
-            waiting.drain(..waiting.len().min(EXPLORING_ROUND).min(episodes - played.len())).collect();
+        let round: Vec<Task> = waiting.drain(..waiting.len().min(EXPLORING_ROUND).min(episodes - count)).collect();
         if round.is_empty() {
             break;
         }
-        played.extend(runner.run("exploring", &evolution.env, &harness, &round).await?.iter().map(Episode::from));
+        played
+            .extend(runner.run("exploring", &evolution.env, &harness, &round).await?.iter().flat_map(Episode::all_of));
+        count += round.len();
     }
-    Ok(played)
+    Ok((played, count))
 }
 
 /// For each task, the success with the fewest calls, without those that failed or were repeated.
 pub(crate) fn shortest_successes(episodes: &[Episode]) -> Vec<Episode> {
-    let mut best: BTreeMap<&str, Episode> = BTreeMap::new();
+    let mut best: BTreeMap<(&str, &str), Episode> = BTreeMap::new();
     for episode in episodes.iter().filter(|episode| episode.success) {
         let mut tidy = episode.clone();
         tidy.exchanges.retain(|exchange| !exchange.failed());
         tidy.exchanges.dedup_by(|a, b| a.call.to_string() == b.call.to_string() && a.result == b.result);
-        if best.get(episode.task.as_str()).is_none_or(|known| tidy.exchanges.len() < known.exchanges.len()) {
-            best.insert(&episode.task, tidy);
+        let key = (episode.task.as_str(), episode.system.as_str());
+        if best.get(&key).is_none_or(|known| tidy.exchanges.len() < known.exchanges.len()) {
+            best.insert(key, tidy);
         }
     }
     best.into_values().collect()

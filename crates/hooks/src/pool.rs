@@ -50,7 +50,9 @@ impl Pool {
         let mut process = command.spawn().map_err(|error| format!("the script worker cannot start: {error}"))?;
         let (sender, lines) = channel();
         let output = process.stdout.take().map(BufReader::new);
-        std::thread::spawn(move || output.into_iter().flat_map(BufRead::lines).map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        std::thread::spawn(move || {
+            output.into_iter().flat_map(BufRead::lines).map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
         let worker = Worker { process, lines };
         worker.lines.recv_timeout(START_DEADLINE).map_err(|_| "the script worker did not start")?;
         Ok(worker)
@@ -58,7 +60,8 @@ impl Pool {
 
     fn run<T: DeserializeOwned>(&self, job: &Job) -> Result<T, String> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let waiting = idle().pop().and_then(|mut worker| matches!(worker.process.try_wait(), Ok(None)).then_some(worker));
+        let waiting =
+            idle().pop().and_then(|mut worker| matches!(worker.process.try_wait(), Ok(None)).then_some(worker));
         let mut worker = waiting.map_or_else(|| self.start(), Ok)?;
         // A worker that cannot be written to has died, which the read reports.
         let _ = worker.process.stdin.as_mut().map(|input| input.write_all(format!("{}\n", json!(job)).as_bytes()));

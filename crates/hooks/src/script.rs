@@ -51,7 +51,8 @@ fn evaluate(context: &Ctx, job: &Job) -> rquickjs::Result<String> {
 fn describe(error: CaughtError) -> String {
     let CaughtError::Exception(exception) = &error else { return snaffle_core::shorten(error.to_string().trim(), 300) };
     let stack = exception.stack().unwrap_or_default();
-    let line = stack.split("hook:").nth(1).and_then(|place| place.split(|letter: char| !letter.is_ascii_digit()).next());
+    let line =
+        stack.split("hook:").nth(1).and_then(|place| place.split(|letter: char| !letter.is_ascii_digit()).next());
     let message = match exception.message().unwrap_or_default() {
         message if message == "interrupted" => "it ran for too many steps".to_owned(),
         message => snaffle_core::shorten(&message, 300),

@@ -21,7 +21,9 @@ pub(crate) fn read(record: &Value) -> Result<Run, String> {
         });
         messages.push(json!({"role": role, "content": step["message"], "tool_calls": calls.iter().map(call).collect::<Value>(), "usage": usage}));
         for (place, result) in list(&step["observation"]["results"]).iter().enumerate() {
-            let id = Some(&result["source_call_id"]).filter(|id| id.is_string()).or(calls.get(place).map(|call| &call["tool_call_id"]));
+            let id = Some(&result["source_call_id"])
+                .filter(|id| id.is_string())
+                .or(calls.get(place).map(|call| &call["tool_call_id"]));
             messages.push(json!({"role": if id.is_some() { "tool" } else { "user" }, "tool_call_id": id, "content": result["content"]}));
         }
     }
@@ -42,7 +44,8 @@ pub fn to_atif(id: &str, model: &str, transcript: &Transcript, mut extra: serde_
         match message {
             Message::Assistant(reply) => steps.push(agent_step(reply)),
             Message::Tool { call_id, content } => {
-                let made_it = |step: &&mut Value| list(&step["tool_calls"]).iter().any(|call| call["tool_call_id"] == *call_id);
+                let made_it =
+                    |step: &&mut Value| list(&step["tool_calls"]).iter().any(|call| call["tool_call_id"] == *call_id);
                 match steps.last_mut().filter(made_it) {
                     Some(step) => {
                         let result = json!({"source_call_id": call_id, "content": content});

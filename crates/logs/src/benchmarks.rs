@@ -12,7 +12,9 @@ pub(crate) fn tau1(record: &Value) -> Result<Run, String> {
 
 /// `info` is the file's. The agent never sees the user's own calls, or their results.
 pub(crate) fn tau2(simulation: &Value, info: &Value) -> Result<Run, String> {
-    let is_users_own = |message: &&Value| message["requestor"] == "user" || (message["role"] == "user" && !list(&message["tool_calls"]).is_empty());
+    let is_users_own = |message: &&Value| {
+        message["requestor"] == "user" || (message["role"] == "user" && !list(&message["tool_calls"]).is_empty())
+    };
     let as_chat = |message: &Value| {
         let calls = list(&message["tool_calls"]).iter().map(|call| json!({"id": call["id"], "function": call}));
         json!({
@@ -26,7 +28,11 @@ pub(crate) fn tau2(simulation: &Value, info: &Value) -> Result<Run, String> {
     let messages = list(&simulation["messages"]).iter().filter(|message| !is_users_own(message)).map(as_chat);
     let mut view = read_messages(&messages.collect(), &Value::Null)?;
     info["environment_info"]["policy"].as_str().unwrap_or_default().clone_into(&mut view.system);
-    Ok(Run::new("tau2-bench", simulation, view).scored(&simulation["task_id"], &info["agent_info"]["llm"], &simulation["reward_info"]["reward"]))
+    Ok(Run::new("tau2-bench", simulation, view).scored(
+        &simulation["task_id"],
+        &info["agent_info"]["llm"],
+        &simulation["reward_info"]["reward"],
+    ))
 }
 
 pub(crate) fn agentbench(record: &Value) -> Result<Run, String> {
@@ -43,5 +49,9 @@ pub(crate) fn agentbench(record: &Value) -> Result<Run, String> {
 
 pub(crate) fn mini_swe_agent(record: &Value) -> Result<Run, String> {
     let run = Run::new("mini-swe-agent", record, read_messages(&record["messages"], &Value::Null)?);
-    Ok(run.scored(&record["instance_id"], &record["info"]["config"]["model"]["model_name"], &record["info"]["resolved"]))
+    Ok(run.scored(
+        &record["instance_id"],
+        &record["info"]["config"]["model"]["model_name"],
+        &record["info"]["resolved"],
+    ))
 }

@@ -12,7 +12,9 @@ pub(crate) fn read_view(protocol: Protocol, body: Value) -> Result<View, String>
 }
 
 pub(crate) fn replies(view: &mut View) -> impl Iterator<Item = &mut snaffle_core::Reply> {
-    view.messages.iter_mut().filter_map(|message| if let Message::Assistant(reply) = message { Some(reply) } else { None })
+    view.messages
+        .iter_mut()
+        .filter_map(|message| if let Message::Assistant(reply) = message { Some(reply) } else { None })
 }
 
 /// Reads Chat Completions messages, with the usage that mini-swe-agent and tau2 put beside each reply.
@@ -29,7 +31,8 @@ pub(crate) fn read_messages(messages: &Value, tools: &Value) -> Result<View, Str
 
 /// `{"messages": [...]}`, as in fine-tuning files and request logs.
 pub(crate) fn read(record: &Value) -> Result<Run, String> {
-    let first = |names: &[&str]| names.iter().map(|name| &record[name]).find(|value| !value.is_null()).unwrap_or(&Value::Null);
+    let first =
+        |names: &[&str]| names.iter().map(|name| &record[name]).find(|value| !value.is_null()).unwrap_or(&Value::Null);
     let run = Run::new("chat", record, read_messages(&record["messages"], &record["tools"])?);
     Ok(run.scored(first(&["task", "task_id", "id"]), &record["model"], first(&["reward", "score"])))
 }

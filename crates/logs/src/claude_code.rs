@@ -11,7 +11,9 @@ pub(crate) fn is_line(record: &Value) -> bool {
 }
 
 pub(crate) fn read(lines: &[Value]) -> Vec<Result<Run, String>> {
-    let is_turn = |line: &&Value| (line["type"] == "user" || line["type"] == "assistant") && line["message"].is_object() && line["isMeta"] != true;
+    let is_turn = |line: &&Value| {
+        (line["type"] == "user" || line["type"] == "assistant") && line["message"].is_object() && line["isMeta"] != true
+    };
     let mut conversations: Vec<(Value, Vec<Value>)> = Vec::new();
     for line in lines.iter().filter(is_turn) {
         let key = json!([line["sessionId"], line["isSidechain"] == true, line["agentId"]]);

@@ -12,13 +12,15 @@ pub(crate) fn is_line(record: &Value) -> bool {
 }
 
 pub(crate) fn read(lines: &[Value]) -> Result<Run, String> {
-    let payloads = |kind: &'static str| lines.iter().filter(move |line| line["type"] == kind).map(|line| &line["payload"]);
+    let payloads =
+        |kind: &'static str| lines.iter().filter(move |line| line["type"] == kind).map(|line| &line["payload"]);
     let session = payloads("session_meta").next().unwrap_or(&Value::Null);
     let instructions = session.pointer("/base_instructions/text").unwrap_or(&session["instructions"]);
     let body = json!({"instructions": instructions, "input": payloads("response_item").collect::<Vec<_>>()});
     let mut view = read_view(Protocol::Responses, body.clone())?;
     // A count is repeated until the next model call changes it.
-    let mut counts: Vec<&Value> = payloads("event_msg").map(|event| &event["info"]).filter(|info| info["last_token_usage"].is_object()).collect();
+    let mut counts: Vec<&Value> =
+        payloads("event_msg").map(|event| &event["info"]).filter(|info| info["last_token_usage"].is_object()).collect();
     counts.dedup();
     for (reply, info) in replies(&mut view).zip(counts) {
         let count = |name: &str| info["last_token_usage"][name].as_u64().unwrap_or(0);

@@ -34,7 +34,8 @@ struct Reader<'r> {
 pub fn read_log(path: &Path, give: &mut dyn FnMut(Result<Run, Damage>)) -> std::io::Result<()> {
     let mut file = BufReader::new(File::open(path)?);
     let is_zipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let mut input: Box<dyn Read> = if is_zipped { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let mut input: Box<dyn Read> =
+        if is_zipped { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
     let mut head = Vec::new();
     // A cut in the compressed data shows again, with its place, when the reading gets there.
     let _ = input.by_ref().take(SNIFFED_BYTES).read_to_end(&mut head);
@@ -47,7 +48,11 @@ pub fn read_log(path: &Path, give: &mut dyn FnMut(Result<Run, Damage>)) -> std::
     let is_document = first_line.starts_with('[') || first_line == "{" || first_line.contains("\"environment_info\"");
     let input = BufReader::new(Cursor::new(head).chain(input));
     let mut reader = Reader { give, path, session: Vec::new(), records: 0 };
-    if is_document { reader.read_documents(input) } else { reader.read_lines(input) }
+    if is_document {
+        reader.read_documents(input)
+    } else {
+        reader.read_lines(input)
+    }
     reader.end_session();
     Ok(())
 }
@@ -64,7 +69,9 @@ impl Reader<'_> {
             let place = format!("line {number}");
             match input.by_ref().take(MAX_RECORD_BYTES).read_until(b'\n', &mut line) {
                 Ok(0) => return,
-                Ok(length) if length as u64 == MAX_RECORD_BYTES => return self.damage(place, format!("it is over {MAX_RECORD_BYTES} bytes")),
+                Ok(length) if length as u64 == MAX_RECORD_BYTES => {
+                    return self.damage(place, format!("it is over {MAX_RECORD_BYTES} bytes"));
+                }
                 Ok(_) if line.trim_ascii().is_empty() => {}
                 Ok(_) => match snaffle_wire::parse_json(&line) {
                     Ok(record) => self.take(record, &Value::Null, place),
@@ -77,7 +84,8 @@ impl Reader<'_> {
 
     fn read_documents(&mut self, mut input: impl BufRead) {
         loop {
-            let read = Document { reader: self, info: &Value::Null }.deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
+            let read = Document { reader: self, info: &Value::Null }
+                .deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
             if let Err(error) = read {
                 return self.damage(format!("line {}", error.line()), error);
             }
@@ -121,10 +129,15 @@ impl Reader<'_> {
 
     /// mini-swe-agent does not know whether it succeeded. An `index.jsonl` beside its files may.
     fn with_indexed_reward(&self, mut run: Run) -> Run {
-        let lines = File::open(self.path.with_file_name("index.jsonl")).into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+        let lines = File::open(self.path.with_file_name("index.jsonl"))
+            .into_iter()
+            .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
         let task = run.task.clone().unwrap_or_default();
-        let mut entries = lines.filter(|line| line.contains(&task)).filter_map(|line| snaffle_wire::parse_json(line.as_bytes()).ok());
-        run.reward = run.reward.or_else(|| entries.find(|entry| entry["instance_id"] == task)?["resolved"].as_bool().map(f64::from));
+        let mut entries =
+            lines.filter(|line| line.contains(&task)).filter_map(|line| snaffle_wire::parse_json(line.as_bytes()).ok());
+        run.reward = run
+            .reward
+            .or_else(|| entries.find(|entry| entry["instance_id"] == task)?["resolved"].as_bool().map(f64::from));
         run
     }
 
@@ -136,7 +149,8 @@ impl Reader<'_> {
             Some(first) if claude_code::is_line(first) => claude_code::read(&lines),
             Some(_) => vec![chat::read(&json!({"messages": lines}))],
         };
-        runs.into_iter().for_each(|run| (self.give)(run.map_err(|cause| Damage { place: "the conversation".into(), cause })));
+        runs.into_iter()
+            .for_each(|run| (self.give)(run.map_err(|cause| Damage { place: "the conversation".into(), cause })));
     }
 }
 

@@ -6,10 +6,12 @@ mod chat;
 mod claude_code;
 mod codex;
 mod file;
+mod otlp;
 mod run;
 
 pub use atif::to_atif;
 pub use file::{Damage, MAX_RECORD_BYTES, read_log};
+pub use otlp::to_otlp;
 pub use run::Run;
 
 fn list(value: &serde_json::Value) -> &[serde_json::Value] {

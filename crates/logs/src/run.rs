@@ -38,7 +38,9 @@ impl Run {
         let mut has_begun = false;
         let event = |message| match message {
             // A greeting before the user speaks is a script's, not the model's.
-            Message::Assistant(reply) if has_begun || !reply.calls.is_empty() => Event::Generated { reply, fate: Fate::Passed },
+            Message::Assistant(reply) if has_begun || !reply.calls.is_empty() => {
+                Event::Generated { reply, fate: Fate::Passed }
+            }
             message => {
                 has_begun |= !matches!(message, Message::Assistant(_));
                 Event::Received { message, shown: None }
@@ -50,7 +52,8 @@ impl Run {
 }
 
 fn called_tools(messages: &[Message]) -> Vec<Tool> {
-    const UNKNOWN: [&str; 5] = ["unknown tool", "unknown function", "invalid function", "no such tool", "unknown action"];
+    const UNKNOWN: [&str; 5] =
+        ["unknown tool", "unknown function", "invalid function", "no such tool", "unknown action"];
     let denies = |message: &Message| {
         let opening = snaffle_core::shorten(&message.to_text(), 100).to_lowercase();
         matches!(message, Message::Tool { .. }) && UNKNOWN.iter().any(|phrase| opening.contains(phrase))
@@ -65,5 +68,8 @@ fn called_tools(messages: &[Message]) -> Vec<Tool> {
             }
         }
     }
-    tools.into_iter().map(|(name, properties)| Tool::new(name, "", json!({"type": "object", "properties": properties}))).collect()
+    tools
+        .into_iter()
+        .map(|(name, properties)| Tool::new(name, "", json!({"type": "object", "properties": properties})))
+        .collect()
 }

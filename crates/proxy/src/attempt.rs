@@ -65,7 +65,8 @@ impl Exchange {
         let (path, body) = (format!("{}{query}", protocol.path()), self.body(outline, steering));
         let outgoing = Outgoing { method: Method::POST, path, headers, body, steering: steering.clone() };
         self.proxy.metrics.add("upstream_requests_total", &[], 1);
-        let (head, body) = wait(stream, self.proxy.settings.backend.send(outgoing)).await?.map_err(Failure::bad_gateway)?.into_parts();
+        let (head, body) =
+            wait(stream, self.proxy.settings.backend.send(outgoing)).await?.map_err(Failure::bad_gateway)?.into_parts();
         let headers = headers::passed(&head.headers);
         if !head.status.is_success() {
             return Err(Failure::relayed(protocol, head.status, headers, wait(stream, read_body(body)).await??));
@@ -87,7 +88,9 @@ impl Exchange {
             (Err(_), Some(bytes)) if !response["error"].is_null() => {
                 return Err(Failure::relayed(protocol, axum::http::StatusCode::BAD_GATEWAY, headers, bytes.clone()));
             }
-            (Err(cause), _) => return Err(Failure::bad_gateway(format!("the upstream does not speak {}: {cause}", protocol.name()))),
+            (Err(cause), _) => {
+                return Err(Failure::bad_gateway(format!("the upstream does not speak {}: {cause}", protocol.name())));
+            }
         };
         self.proxy.metrics.add_usage(reply.usage);
         if self.proxy.settings.emulate_tools && !self.request.forbids_calls() {
@@ -96,7 +99,14 @@ impl Exchange {
         Ok(Answer { reply, response, bytes, headers, was_relayed })
     }
 
-    async fn read_stream(&self, protocol: Protocol, body: Body, stream: &mut Option<Stream>, shown: &mut Shown, relays: bool) -> Result<Value, Failure> {
+    async fn read_stream(
+        &self,
+        protocol: Protocol,
+        body: Body,
+        stream: &mut Option<Stream>,
+        shown: &mut Shown,
+        relays: bool,
+    ) -> Result<Value, Failure> {
         let (mut assembler, mut chunks, mut deltas) = (Assembler::new(protocol), body.into_data_stream(), Vec::new());
         loop {
             let next = match stream {
@@ -105,7 +115,8 @@ impl Exchange {
                 None => chunks.next().await,
             };
             let Some(chunk) = next else { break };
-            let chunk = chunk.map_err(|error| Failure::bad_gateway(format!("the upstream broke off: {}", root_cause(&error))))?;
+            let chunk = chunk
+                .map_err(|error| Failure::bad_gateway(format!("the upstream broke off: {}", root_cause(&error))))?;
             let pushed = assembler.push(&chunk, &mut deltas);
             match stream {
                 Some(stream) if relays && pushed.is_ok() => stream.send(chunk).await,
@@ -139,9 +150,11 @@ impl Exchange {
     fn read_emulated_calls(&self, reply: &mut Reply) {
         let tools = self.request.tools().iter().map(|tool| (tool.name.clone(), tool.parameters.clone()));
         if reply.calls.is_empty()
-            && let Rescue::Calls { calls, text, .. } = snaffle_calls::Toolset::new(tools).rescue(&reply.text, reply.reasoning.as_deref(), reply.cut_off)
+            && let Rescue::Calls { calls, text, .. } =
+                snaffle_calls::Toolset::new(tools).rescue(&reply.text, reply.reasoning.as_deref(), reply.cut_off)
         {
-            reply.calls = calls.iter().map(|call| Call::from_text(&random_name()[..9], &call.name, &call.arguments)).collect();
+            reply.calls =
+                calls.iter().map(|call| Call::from_text(&random_name()[..9], &call.name, &call.arguments)).collect();
             reply.text = text;
         }
     }
@@ -149,7 +162,8 @@ impl Exchange {
     /// A helper's failure is no answer, and the rule that asked falls back.
     pub(crate) async fn consult(&self, question: String) -> Option<Reply> {
         let (backend, model) = self.proxy.settings.helper.as_ref()?;
-        let mut body = Value::from(chat::encode_request(&snaffle_core::View::new("", Vec::new(), vec![Message::user(question)])));
+        let mut body =
+            Value::from(chat::encode_request(&snaffle_core::View::new("", Vec::new(), vec![Message::user(question)])));
         (body["model"], body["temperature"], body["max_tokens"]) = (model.as_str().into(), 0.into(), 512.into());
         let response = backend.send(Outgoing::chat(&body)).await.ok()?;
         chat::decode_response(&parse_json(&read_body(response.into_body()).await.ok()?).ok()?, Some(512)).ok()

@@ -80,10 +80,19 @@ pub struct Upstream {
 
 impl Upstream {
     /// `key` replaces whatever key a client sends. The server may stay silent for `timeout`.
-    pub fn new(base_url: &str, protocols: Vec<Protocol>, key: Option<String>, timeout: Duration) -> Result<Self, String> {
-        let mut base = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+    pub fn new(
+        base_url: &str,
+        protocols: Vec<Protocol>,
+        key: Option<String>,
+        timeout: Duration,
+    ) -> Result<Self, String> {
+        let mut base = Url::parse(base_url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or("the upstream is not an http or https URL, such as http://localhost:11434/v1")?;
-        let path = Protocol::ALL.iter().fold(base.path().trim_end_matches('/'), |path, known| path.trim_end_matches(known.path()));
+        let path = Protocol::ALL
+            .iter()
+            .fold(base.path().trim_end_matches('/'), |path, known| path.trim_end_matches(known.path()));
         let path = if path.is_empty() { "/v1" } else { path }.to_owned();
         base.set_path(&path);
         if key.as_deref().is_some_and(|key| HeaderValue::from_str(key).is_err()) {
@@ -91,7 +100,12 @@ impl Upstream {
         }
         // A redirect would carry the client's key to another host.
         let client = client_for(&base).redirect(reqwest::redirect::Policy::none()).read_timeout(timeout).build();
-        Ok(Self { client: client.map_err(|error| format!("cannot set up an HTTP client: {error}"))?, base, protocols, key })
+        Ok(Self {
+            client: client.map_err(|error| format!("cannot set up an HTTP client: {error}"))?,
+            base,
+            protocols,
+            key,
+        })
     }
 
     /// The base URL without user, password or query.
@@ -100,7 +114,8 @@ impl Upstream {
     }
 
     fn url(&self, path_and_query: &str) -> Option<Url> {
-        let (path, query) = path_and_query.split_once('?').map_or((path_and_query, None), |(path, query)| (path, Some(query)));
+        let (path, query) =
+            path_and_query.split_once('?').map_or((path_and_query, None), |(path, query)| (path, Some(query)));
         let mut url = self.base.clone();
         url.set_path(&format!("{}{path}", self.base.path()));
         let query: Vec<&str> = self.base.query().into_iter().chain(query).collect();
@@ -123,11 +138,14 @@ impl Backend for Upstream {
             headers.remove("x-api-key");
             headers.remove(AUTHORIZATION);
             let is_anthropic = headers.contains_key("anthropic-version");
-            let (name, value) = if is_anthropic { ("x-api-key", key.clone()) } else { ("authorization", format!("Bearer {key}")) };
+            let (name, value) =
+                if is_anthropic { ("x-api-key", key.clone()) } else { ("authorization", format!("Bearer {key}")) };
             headers.insert(name, HeaderValue::try_from(value).map_err(|error| error.to_string())?);
         }
         let sent = self.client.request(request.method, url).headers(request.headers).body(request.body).send().await;
-        let response = sent.map_err(|error| format!("the upstream at {} gave no answer: {}", self.shown_url(), root_cause(&error.without_url())))?;
+        let response = sent.map_err(|error| {
+            format!("the upstream at {} gave no answer: {}", self.shown_url(), root_cause(&error.without_url()))
+        })?;
         Ok(axum::http::Response::from(response).map(Body::new))
     }
 }

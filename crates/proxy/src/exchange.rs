@@ -33,7 +33,13 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    pub fn read(proxy: Arc<Shared>, protocol: Protocol, headers: HeaderMap, query: String, bytes: Bytes) -> Result<Self, Failure> {
+    pub fn read(
+        proxy: Arc<Shared>,
+        protocol: Protocol,
+        headers: HeaderMap,
+        query: String,
+        bytes: Bytes,
+    ) -> Result<Self, Failure> {
         let settings = &proxy.settings;
         let mut body = parse_json(&bytes).map_err(Failure::bad_request)?;
         let mut is_adjusted = settings.emulate_tools;
@@ -49,7 +55,8 @@ impl Exchange {
         if request.tools().len() > MAX_TOOLS {
             return Err(Failure::bad_request(format!("a request may offer at most {MAX_TOOLS} tools")));
         }
-        let translated = if settings.backend.speaks(protocol) && (protocol == Protocol::Chat || !settings.emulate_tools) {
+        let translated = if settings.backend.speaks(protocol) && (protocol == Protocol::Chat || !settings.emulate_tools)
+        {
             None
         } else if settings.backend.speaks(Protocol::Chat) {
             Some(request.to_chat().map_err(Failure::bad_request)?)
@@ -71,13 +78,16 @@ impl Exchange {
 
     /// Titles, summaries and requests for several choices are none of a harness's business.
     pub fn is_for_harness(&self) -> bool {
-        self.request.is_one_turn() && (!self.request.tools().is_empty() || self.proxy.settings.harness.text_actions().is_some())
+        self.request.is_one_turn()
+            && (!self.request.tools().is_empty() || self.proxy.settings.harness.text_actions().is_some())
     }
 
     /// What to send as it is, if neither the harness nor the proxy has to read the answer.
     pub fn as_plain(&self) -> Option<Bytes> {
         let settings = &self.proxy.settings;
-        let is_read = self.is_for_harness() || !self.is_native() || (self.request.is_one_turn() && (settings.record_plain || settings.emulate_tools));
+        let is_read = self.is_for_harness()
+            || !self.is_native()
+            || (self.request.is_one_turn() && (settings.record_plain || settings.emulate_tools));
         (!is_read).then(|| if self.is_adjusted { self.request.body().to_string().into() } else { self.bytes.clone() })
     }
 
@@ -91,7 +101,10 @@ impl Exchange {
     pub async fn respond(self) -> Response {
         let protocol = self.request.protocol();
         if !self.request.is_streamed() {
-            return self.take_turn(&mut None).await.map_or_else(|failure| failure.response(protocol), |ending| self.whole(ending));
+            return self
+                .take_turn(&mut None)
+                .await
+                .map_or_else(|failure| failure.response(protocol), |ending| self.whole(ending));
         }
         let (sender, response) = oneshot::channel();
         let mut stream = Some(Stream::new(self.request.emitter(&self.stamp), self.proxy.settings.keep_alive, sender));
@@ -108,7 +121,9 @@ impl Exchange {
                 Err(failure) => stream.fail(failure, protocol).await,
             }
         });
-        response.await.unwrap_or_else(|_| Failure::own(StatusCode::INTERNAL_SERVER_ERROR, "the turn failed").response(protocol))
+        response
+            .await
+            .unwrap_or_else(|_| Failure::own(StatusCode::INTERNAL_SERVER_ERROR, "the turn failed").response(protocol))
     }
 
     fn response(&self, ending: Ending) -> Value {
@@ -118,8 +133,13 @@ impl Exchange {
 
     fn whole(&self, mut ending: Ending) -> Response {
         let answer = ending.answer.as_mut();
-        let mut headers = self.response_headers(answer.map(|answer| std::mem::take(&mut answer.headers)).unwrap_or_default());
-        ending.episode.iter().filter_map(|name| HeaderValue::from_str(name).ok()).for_each(|name| drop(headers.insert(headers::EPISODE, name)));
+        let mut headers =
+            self.response_headers(answer.map(|answer| std::mem::take(&mut answer.headers)).unwrap_or_default());
+        ending
+            .episode
+            .iter()
+            .filter_map(|name| HeaderValue::from_str(name).ok())
+            .for_each(|name| drop(headers.insert(headers::EPISODE, name)));
         headers::set_type(&mut headers, "application/json");
         let is_untouched = self.is_native() && !self.proxy.settings.emulate_tools;
         let untouched = ending.answer.as_ref().filter(|answer| is_untouched && answer.reply == ending.reply);

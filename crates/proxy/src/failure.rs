@@ -38,7 +38,9 @@ impl Failure {
 
     pub fn in_stream(protocol: Protocol, error: StreamError) -> Self {
         match error {
-            StreamError::Reported(event) => Self::relayed(protocol, StatusCode::BAD_GATEWAY, HeaderMap::new(), event.to_string().into()),
+            StreamError::Reported(event) => {
+                Self::relayed(protocol, StatusCode::BAD_GATEWAY, HeaderMap::new(), event.to_string().into())
+            }
             StreamError::Broken(cause) => Self::bad_gateway(format!("the upstream broke off: {cause}")),
         }
     }
@@ -50,7 +52,8 @@ impl Failure {
     /// For a stream that has begun.
     pub fn event(&self, client: Protocol) -> Value {
         let original = self.original(client).and_then(|body| serde_json::from_slice::<Value>(body).ok());
-        let is_sound = |event: &Value| event["error"].is_object() && (client != Protocol::Messages || event["type"] == "error");
+        let is_sound =
+            |event: &Value| event["error"].is_object() && (client != Protocol::Messages || event["type"] == "error");
         original.filter(is_sound).unwrap_or_else(|| client.write_error(self.status.as_u16(), &self.error))
     }
 

@@ -5,8 +5,20 @@ use axum::http::{HeaderMap, HeaderValue};
 
 /// They describe one connection or one encoding of the body, or are meant for the proxy.
 const LOCAL: [&str; 14] = [
-    "accept-encoding", "connection", "content-length", "cookie", "expect", "host", "keep-alive", "origin",
-    "proxy-authorization", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade",
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "cookie",
+    "expect",
+    "host",
+    "keep-alive",
+    "origin",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
 ];
 const SESSION: [&str; 4] = ["x-snaffle-session", "x-claude-code-session-id", "session-id", "session_id"];
 const AGENT: [&str; 2] = ["x-snaffle-agent", "x-claude-code-agent-id"];
@@ -28,7 +40,11 @@ pub(crate) fn agent(headers: &HeaderMap) -> &str {
 /// The headers to pass on, in either direction.
 pub(crate) fn passed(headers: &HeaderMap) -> HeaderMap {
     let crosses = |name: &str| !LOCAL.contains(&name) && !name.starts_with("x-snaffle-");
-    headers.iter().filter(|(name, _)| crosses(name.as_str())).map(|(name, value)| (name.clone(), value.clone())).collect()
+    headers
+        .iter()
+        .filter(|(name, _)| crosses(name.as_str()))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
 }
 
 /// The same for an upstream of another protocol, which wants its key as a bearer token.

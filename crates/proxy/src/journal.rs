@@ -40,7 +40,14 @@ impl Journal {
 
     pub fn begin(&self, mut setup: Setup, harness: Arc<snaffle_core::Harness>) -> Episode {
         setup.benched = self.watch.begin(&setup, &harness);
-        Episode { name: random_name().into(), session: Session::new(harness.clone(), setup.clone()), setup: Arc::new(setup), harness, recorded: 0, resumed_at: 0 }
+        Episode {
+            name: random_name().into(),
+            session: Session::new(harness.clone(), setup.clone()),
+            setup: Arc::new(setup),
+            harness,
+            recorded: 0,
+            resumed_at: 0,
+        }
     }
 
     /// The episode at the latest known point of a history, and how many of the client's messages that covers.
@@ -52,7 +59,9 @@ impl Journal {
                 let known = self.memory().follow(&mark);
                 let episode = match known {
                     Some((episode, position)) if position == episode.recorded => Some(Episode::clone(&episode)),
-                    Some((episode, position)) => rewind(Episode::clone(&episode), episode.session.transcript(), position),
+                    Some((episode, position)) => {
+                        rewind(Episode::clone(&episode), episode.session.transcript(), position)
+                    }
                     None => self.load(mark).await,
                 };
                 if let Some(episode) = episode {
@@ -60,19 +69,28 @@ impl Journal {
                 }
             }
         }
-        self.metrics.add("cold_starts_total", &[], u64::from(has_replies));
+        if has_replies {
+            self.metrics.add("cold_starts_total", &[], 1);
+        }
         None
     }
 
     async fn load(&self, mark: Mark) -> Option<Episode> {
-        let store = self.settings.store.clone().filter(|_| self.settings.keep_content && !self.metrics.store_fails())?;
+        let store =
+            self.settings.store.clone().filter(|_| self.settings.keep_content && !self.metrics.store_fails())?;
         let current = self.settings.clone();
         let reading = tokio::task::spawn_blocking(move || read(&store, &current, &mark));
         tokio::time::timeout(std::time::Duration::from_secs(5), reading).await.ok()?.ok()?
     }
 
     /// Records a turn, and returns the episode's name. A second turn from the same point starts a sibling.
-    pub async fn commit(&self, mut episode: Episode, marks: Vec<Mark>, session: Option<String>, request_bytes: usize) -> Arc<str> {
+    pub async fn commit(
+        &self,
+        mut episode: Episode,
+        marks: Vec<Mark>,
+        session: Option<String>,
+        request_bytes: usize,
+    ) -> Arc<str> {
         let news = episode.resumed_at;
         let (record, name, must_wait, gone);
         {
@@ -82,7 +100,9 @@ impl Journal {
             }
             let transcript = episode.session.transcript();
             // With nothing hidden, a lost turn costs only a cold start, so the reply need not wait for the disk.
-            must_wait = transcript.events()[news..].iter().any(|event| matches!(event, Event::Intervention(done) if done.applied));
+            must_wait = transcript.events()[news..]
+                .iter()
+                .any(|event| matches!(event, Event::Intervention(done) if done.applied));
             record = self.writer.as_ref().map(|_| self.record(&episode, marks.clone(), session));
             self.watch.turn(&episode, news);
             (name, episode.recorded) = (episode.name.clone(), transcript.events().len());
@@ -110,9 +130,11 @@ impl Journal {
         transcript.interventions().for_each(|done| *rules.entry(&done.rule).or_default() += 1);
         let Setup { model, agent, grants, observe, benched, has_helper, max_steps, .. } = &**setup;
         let setup = json!({"model": model, "agent": agent, "grants": grants, "observe": observe, "benched": benched, "has_helper": has_helper, "max_steps": max_steps});
-        record.details = json!({"setup": setup, "steps": episode.session.steps(), "usage": transcript.usage(), "rules": rules});
+        record.details =
+            json!({"setup": setup, "steps": episode.session.steps(), "usage": transcript.usage(), "rules": rules});
         if self.settings.keep_content {
-            (record.first, record.events, record.marks) = (episode.recorded, transcript.events()[episode.recorded..].to_vec(), marks);
+            (record.first, record.events, record.marks) =
+                (episode.recorded, transcript.events()[episode.recorded..].to_vec(), marks);
         }
         record
     }
@@ -157,5 +179,9 @@ fn read(store: &Store, current: &Settings, mark: &Mark) -> Option<Episode> {
     let is_current = listed.harness == current.harness.version();
     let harness = if is_current { current.harness.clone() } else { Arc::new(store.harness(&listed.harness).ok()??) };
     let session = Session::new(harness.clone(), Setup::default());
-    rewind(Episode { name: listed.name?.into(), harness, setup: Arc::new(setup), session, recorded: 0, resumed_at: 0 }, &transcript, position)
+    rewind(
+        Episode { name: listed.name?.into(), harness, setup: Arc::new(setup), session, recorded: 0, resumed_at: 0 },
+        &transcript,
+        position,
+    )
 }

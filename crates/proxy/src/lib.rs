@@ -53,7 +53,10 @@ pub struct Proxy(Arc<Shared>);
 
 impl Proxy {
     pub fn new(settings: Settings) -> Self {
-        let metrics = Arc::default();
+        let metrics = Arc::<metrics::Metrics>::default();
+        ["upstream_requests_total", "cold_starts_total", "store_failures_total"]
+            .into_iter()
+            .for_each(|name| metrics.add(name, &[], 0));
         Self(Arc::new(Shared { journal: journal::Journal::new(&settings, &metrics), settings, metrics }))
     }
 

@@ -54,7 +54,8 @@ impl Memory {
         self.clock += 1;
         let name = episode.name.clone();
         self.marks.extend(marks.iter().map(|mark| (*mark, (name.clone(), episode.recorded))));
-        let mut entry = Entry { episode: Arc::new(episode), marks: Vec::new(), bytes, born: self.clock, used: self.clock };
+        let mut entry =
+            Entry { episode: Arc::new(episode), marks: Vec::new(), bytes, born: self.clock, used: self.clock };
         let mut gone = Vec::new();
         if let Some(older) = self.remove(&name) {
             (entry.marks, entry.born) = (older.marks, older.born);
@@ -62,7 +63,8 @@ impl Memory {
         }
         entry.marks.extend(marks);
         while self.bytes + bytes > limit
-            && let Some(oldest) = self.by_use.first_key_value().map(|(_, name)| name.clone()).and_then(|name| self.remove(&name))
+            && let Some(oldest) =
+                self.by_use.first_key_value().map(|(_, name)| name.clone()).and_then(|name| self.remove(&name))
         {
             for mark in &oldest.marks {
                 if self.marks.get(mark).is_some_and(|(owner, _)| *owner == oldest.episode.name) {

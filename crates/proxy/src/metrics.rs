@@ -24,7 +24,8 @@ pub(crate) struct Metrics {
 impl Metrics {
     pub fn add(&self, name: &'static str, labels: &[(&str, &str)], amount: u64) {
         let escape = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-        let labels: Vec<String> = labels.iter().map(|(label, value)| format!("{label}=\"{}\"", escape(value))).collect();
+        let labels: Vec<String> =
+            labels.iter().map(|(label, value)| format!("{label}=\"{}\"", escape(value))).collect();
         let mut counts = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
         let count = counts.entry((name, labels.join(","))).or_default();
         *count = count.saturating_add(amount);
@@ -33,7 +34,10 @@ impl Metrics {
     pub fn add_usage(&self, usage: Usage) {
         let Usage { input, output, cache_read, cache_write, .. } = usage;
         let classes = [("input", input), ("output", output), ("cache_read", cache_read), ("cache_write", cache_write)];
-        classes.into_iter().filter(|(_, tokens)| *tokens > 0).for_each(|(class, tokens)| self.add("tokens_total", &[("class", class)], tokens));
+        classes
+            .into_iter()
+            .filter(|(_, tokens)| *tokens > 0)
+            .for_each(|(class, tokens)| self.add("tokens_total", &[("class", class)], tokens));
     }
 
     pub fn store_fails(&self) -> bool {

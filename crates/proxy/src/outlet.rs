@@ -34,7 +34,9 @@ impl Stream {
         let Some((response, mut body)) = self.unopened.take() else { return };
         headers::set_type(&mut headers, "text/event-stream");
         headers.insert("x-accel-buffering", "no".try_into().expect("a valid header"));
-        let chunks = futures::stream::poll_fn(move |context| body.poll_recv(context).map(|chunk| chunk.map(Ok::<_, Infallible>)));
+        let chunks = futures::stream::poll_fn(move |context| {
+            body.poll_recv(context).map(|chunk| chunk.map(Ok::<_, Infallible>))
+        });
         let _ = response.send((headers, Body::from_stream(chunks)).into_response());
         self.last_write = Instant::now();
     }

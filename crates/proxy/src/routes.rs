@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use axum::Json;
 use serde::Deserialize;
 use serde_json::json;
 use snaffle_core::{Message, Steering, View};
@@ -61,7 +61,12 @@ async fn answer(proxy: Arc<Shared>, protocol: Protocol, request: Request) -> Res
             _ => Err(Failure::own(StatusCode::NOT_FOUND, "there is no such route; the base URL ends in /v1")),
         };
     };
-    let too_large = || Failure::own(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {MAX_BODY_BYTES} bytes, or was cut short"));
+    let too_large = || {
+        Failure::own(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is over {MAX_BODY_BYTES} bytes, or was cut short"),
+        )
+    };
     if headers::text(&head.headers, "content-length").and_then(|length| length.parse().ok()) > Some(MAX_BODY_BYTES) {
         return Err(too_large());
     }
@@ -77,7 +82,11 @@ async fn answer(proxy: Arc<Shared>, protocol: Protocol, request: Request) -> Res
                 Some(bytes) => forward(&proxy, &head, format!("{route}{query}"), bytes).await?,
                 None => exchange.respond().await,
             };
-            proxy.metrics.add("requests_total", &[("protocol", protocol.name()), ("status", response.status().as_str())], 1);
+            proxy.metrics.add(
+                "requests_total",
+                &[("protocol", protocol.name()), ("status", response.status().as_str())],
+                1,
+            );
             Ok(response)
         }
         _ => forward(&proxy, &head, format!("{route}{query}"), bytes).await,
@@ -86,7 +95,11 @@ async fn answer(proxy: Arc<Shared>, protocol: Protocol, request: Request) -> Res
 
 async fn forward(proxy: &Shared, head: &Parts, path: String, body: Bytes) -> Result<Response, Failure> {
     let backend = &proxy.settings.backend;
-    let headers = if backend.speaks(Protocol::Messages) { headers::passed(&head.headers) } else { headers::translated(&head.headers) };
+    let headers = if backend.speaks(Protocol::Messages) {
+        headers::passed(&head.headers)
+    } else {
+        headers::translated(&head.headers)
+    };
     let outgoing = Outgoing { method: head.method.clone(), path, headers, body, steering: Steering::default() };
     let mut response = backend.send(outgoing).await.map_err(Failure::bad_gateway)?;
     *response.headers_mut() = headers::passed(response.headers());
@@ -101,7 +114,8 @@ fn count_tokens(proxy: &Shared, bytes: &[u8]) -> Result<Response, Failure> {
         let preamble = View::new(request.system(), request.tools().to_vec(), Vec::new()).estimate_preamble_tokens();
         preamble + request.messages().map(Message::estimate_tokens).sum::<u64>()
     };
-    Ok(Json(json!({"input_tokens": proxy.settings.backend.count_tokens(request.body()).unwrap_or_else(estimate)})).into_response())
+    Ok(Json(json!({"input_tokens": proxy.settings.backend.count_tokens(request.body()).unwrap_or_else(estimate)}))
+        .into_response())
 }
 
 #[derive(Deserialize)]
@@ -120,7 +134,8 @@ async fn outcome(proxy: &Shared, bytes: &[u8]) -> Result<Response, Failure> {
     let unavailable = |cause: String| Failure::own(StatusCode::SERVICE_UNAVAILABLE, cause);
     let store = proxy.settings.store.clone().ok_or_else(|| unavailable("the proxy has no store".into()))?;
     proxy.journal.flush().await;
-    let work = move || store.reward_proxied(episode.as_deref(), session.as_deref().map(session_hash).as_deref(), reward);
+    let work =
+        move || store.reward_proxied(episode.as_deref(), session.as_deref().map(session_hash).as_deref(), reward);
     match tokio::task::spawn_blocking(work).await.map_err(|error| unavailable(error.to_string()))? {
         Ok(0) => Err(Failure::own(StatusCode::NOT_FOUND, "no episode has that name or session")),
         Ok(episodes) => Ok(Json(json!({"episodes": episodes})).into_response()),

@@ -30,11 +30,15 @@ impl Exchange {
 
     fn setup(&self) -> Setup {
         let (settings, request) = (&self.proxy.settings, self.upstream_request());
-        let mut setup = Setup::new(request.system(), self.text_actions().map_or_else(|| request.tools().to_vec(), TextActions::tools));
+        let mut setup = Setup::new(
+            request.system(),
+            self.text_actions().map_or_else(|| request.tools().to_vec(), TextActions::tools),
+        );
         request.model().clone_into(&mut setup.model);
         headers::agent(&self.headers).clone_into(&mut setup.agent);
         setup.grants.clone_from(&settings.grants);
-        (setup.observe, setup.max_steps, setup.has_helper) = (settings.observe, settings.max_steps, settings.helper.is_some());
+        (setup.observe, setup.max_steps, setup.has_helper) =
+            (settings.observe, settings.max_steps, settings.helper.is_some());
         setup
     }
 
@@ -44,15 +48,17 @@ impl Exchange {
             return self.pass(&Outline::default(), stream).await;
         }
         let lifted = self.text_actions().map(|actions| actions.lift(self.upstream_request().messages()));
-        let messages: Vec<&Message> = lifted.as_ref().map_or_else(|| self.upstream_request().messages().collect(), |all| all.iter().collect());
+        let messages: Vec<&Message> =
+            lifted.as_ref().map_or_else(|| self.upstream_request().messages().collect(), |all| all.iter().collect());
         let setup = self.setup();
         let mut chain = Chain::new(&self.headers, &setup, messages.first().copied());
         let points = (1..).zip(&messages).map(|(covered, message)| (covered, chain.push(message)));
-        let (mut episode, covered) = match proxy.journal.resume(points.filter(|(_, marks)| !marks.is_empty()).collect()).await {
-            Some(resumed) => resumed,
-            None if self.is_for_harness() => (proxy.journal.begin(setup, proxy.settings.harness.clone()), 0),
-            None => (proxy.journal.begin(setup, Arc::new(Harness::none())), 0),
-        };
+        let (mut episode, covered) =
+            match proxy.journal.resume(points.filter(|(_, marks)| !marks.is_empty()).collect()).await {
+                Some(resumed) => resumed,
+                None if self.is_for_harness() => (proxy.journal.begin(setup, proxy.settings.harness.clone()), 0),
+                None => (proxy.journal.begin(setup, Arc::new(Harness::none())), 0),
+            };
         // The client wants a reply continued, which is no new turn.
         if matches!(messages.last(), None | Some(Message::Assistant(_))) {
             return self.pass(&self.outline(&episode, &messages), stream).await;
@@ -72,7 +78,8 @@ impl Exchange {
             Some(actions) => actions.read_call(&echo.text, messages.len()).into_iter().collect(),
             None => reply.calls,
         };
-        let (marks, session) = (chain.push(&Message::Assistant(echo)), headers::session(&self.headers).map(session_hash));
+        let (marks, session) =
+            (chain.push(&Message::Assistant(echo)), headers::session(&self.headers).map(session_hash));
         let name = proxy.journal.commit(episode, marks, session, self.bytes.len() + unsent.len()).await;
         Ok(Ending { reply: handed, answer, unsent, episode: Some(name) })
     }
@@ -126,12 +133,15 @@ impl Exchange {
                 Step::Ask(steering) => {
                     let steering = if forbids_calls { Steering::default() } else { steering };
                     let outline = self.outline(episode, messages);
-                    let mut reply = answer.insert(self.attempt(&outline, &steering, stream, seen, relays).await?).reply.clone();
+                    let mut reply =
+                        answer.insert(self.attempt(&outline, &steering, stream, seen, relays).await?).reply.clone();
                     if forbids_calls {
                         advance(episode, Input::Messages(vec![Message::Assistant(reply.clone())]))?;
                         reply
                     } else {
-                        reply.calls.extend(self.text_actions().and_then(|actions| actions.read_call(&reply.text, messages.len())));
+                        reply.calls.extend(
+                            self.text_actions().and_then(|actions| actions.read_call(&reply.text, messages.len())),
+                        );
                         if !observes && self.text_actions().is_none() {
                             reply.make_ids_unique(episode.session.view());
                         }

@@ -46,13 +46,22 @@ impl Watch {
             by_model.clear();
         }
         let tally = by_model.entry(setup.model.clone()).or_default();
-        let mut drifts = harness.rate_drift(&setup.model, tally.episodes, |rule| tally.fired.get(rule).copied().unwrap_or(0));
+        let mut drifts =
+            harness.rate_drift(&setup.model, tally.episodes, |rule| tally.fired.get(rule).copied().unwrap_or(0));
         // Episodes in flight have had no chance to fire yet, so only a whole window shows that a rule is quieter.
         drifts.retain(|drift| !drift.is_quieter || tally.episodes == WINDOW);
-        tally.benched.extend(drifts.iter().filter(|drift| !drift.is_quieter).map(|drift| (drift.rule.clone(), drift.reason.clone())));
-        for drift in drifts.into_iter().chain(harness.drift(&setup.tools)).filter(|drift| warned.insert(drift.rule.clone())) {
+        tally.benched.extend(
+            drifts.iter().filter(|drift| !drift.is_quieter).map(|drift| (drift.rule.clone(), drift.reason.clone())),
+        );
+        for drift in
+            drifts.into_iter().chain(harness.drift(&setup.tools)).filter(|drift| warned.insert(drift.rule.clone()))
+        {
             let consequence = if drift.is_quieter { "may be stale" } else { "now only observes" };
-            (self.settings.log)(&format!("warning: rule `{}` {consequence} ({})", drift.rule, drift.reason.escape_debug()));
+            (self.settings.log)(&format!(
+                "warning: rule `{}` {consequence} ({})",
+                drift.rule,
+                drift.reason.escape_debug()
+            ));
         }
         if tally.episodes == WINDOW {
             (tally.episodes, tally.fired) = Default::default();
@@ -67,9 +76,15 @@ impl Watch {
         for (position, event) in events.iter().enumerate().skip(first) {
             let Event::Intervention(done) = event else { continue };
             let (effect, applied) = (done.effect.to_string(), done.applied.to_string());
-            self.metrics.add("interventions_total", &[("rule", &done.rule), ("effect", &effect), ("applied", &applied)], 1);
+            self.metrics.add(
+                "interventions_total",
+                &[("rule", &done.rule), ("effect", &effect), ("applied", &applied)],
+                1,
+            );
             (self.settings.log)(&self.line(&episode.name, done));
-            let is_first = !events[..position].iter().any(|earlier| matches!(earlier, Event::Intervention(other) if other.rule == done.rule));
+            let is_first = !events[..position]
+                .iter()
+                .any(|earlier| matches!(earlier, Event::Intervention(other) if other.rule == done.rule));
             let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
             if let Some(tally) = seen.by_model.get_mut(&episode.setup.model).filter(|_| is_first) {
                 *tally.fired.entry(done.rule.clone()).or_default() += 1;

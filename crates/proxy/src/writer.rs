@@ -52,7 +52,10 @@ impl Writer {
 }
 
 fn work(store: &Store, settings: &Settings, metrics: &Metrics, queue: &Receiver<Job>) {
-    let report = |outcome: Result<usize, snaffle_store::Error>| match (metrics.store_is_failing.swap(outcome.is_err(), Relaxed), outcome) {
+    let report = |outcome: Result<usize, snaffle_store::Error>| match (
+        metrics.store_is_failing.swap(outcome.is_err(), Relaxed),
+        outcome,
+    ) {
         (was_failing, Err(error)) => {
             metrics.add("store_failures_total", &[], 1);
             if !was_failing {

@@ -27,11 +27,14 @@ pub struct Task {
     pub split: Split,
     /// For stratified samples and reports; never shown to a harness or a proposer.
     pub family: String,
+    /// Which of several combined environments it belongs to.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub part: String,
 }
 
 impl Task {
     pub fn new(id: impl Into<String>, split: Split, family: impl Into<String>) -> Self {
-        Self { id: id.into(), split, family: family.into() }
+        Self { id: id.into(), split, family: family.into(), part: String::new() }
     }
 }
 
@@ -125,7 +128,7 @@ pub trait Environment: Send + Sync {
 #[async_trait]
 pub trait Agent: Send + Sync {
     /// The steps that each of its conversations may take.
-    fn max_steps(&self) -> Option<u32>;
+    fn max_steps(&self, _task: &Task) -> Option<u32>;
 
     /// Plays the task against the model at `address` (`http://HOST:PORT`). `None` if it ran out of time.
     /// A fault with a hint ends the whole run.

@@ -45,8 +45,16 @@ pub fn load_harness(name_or_folder: &str) -> Result<Harness, HarnessError> {
     if !dir.is_dir() {
         return Err(HarnessError::NotFound(name_or_folder.to_owned()));
     }
+    Harness::from_files(read_harness_files(dir, true)?)
+        .map_err(|problems| HarnessError::Invalid { dir: dir.to_owned(), problems })
+}
+
+/// The files of a harness folder. Unless it is `trusted`, a link that leads out of it is left out.
+pub fn read_harness_files(dir: &Path, trusted: bool) -> Result<BTreeMap<String, String>, HarnessError> {
     let (mut files, mut unreadable) = (BTreeMap::new(), Vec::new());
-    for name in harness_files(dir)? {
+    let home = dir.parent().and_then(|parent| parent.canonicalize().ok()).unwrap_or_default();
+    let is_inside = |name: &String| dir.join(name).canonicalize().is_ok_and(|path| path.starts_with(&home));
+    for name in harness_files(dir)?.into_iter().filter(|name| trusted || is_inside(name)) {
         match read_text(&dir.join(&name)) {
             Ok(text) => drop(files.insert(name, text)),
             Err(error) => unreadable.push((name, error.to_string())),
@@ -55,7 +63,7 @@ pub fn load_harness(name_or_folder: &str) -> Result<Harness, HarnessError> {
     if !unreadable.is_empty() {
         return Err(HarnessError::Unreadable { dir: dir.to_owned(), files: unreadable });
     }
-    Harness::from_files(files).map_err(|problems| HarnessError::Invalid { dir: dir.to_owned(), problems })
+    Ok(files)
 }
 
 /// Makes the folder if need be, and refuses one that holds something other than a harness.

@@ -12,13 +12,14 @@ mod runner;
 mod sample;
 mod text_file;
 
+pub use digest::digest;
 pub use environment::{Agent, Briefing, Environment, Feedback, Score, Split, Task, World};
-pub use envs::{EnvironmentOptions, load_environment, proxy_variables};
-pub use process::{Finished, kill_process_trees, run_command};
-pub use text_file::read_text;
+pub use envs::{EnvironmentOptions, combine, load_environment, proxy_variables};
 pub use fault::Fault;
-pub use harness_folder::{HarnessError, check_harness_destination, load_harness, write_harness};
+pub use harness_folder::{HarnessError, check_harness_destination, load_harness, read_harness_files, write_harness};
 pub use models::{Model, ModelError, Request, Sampling, load_backend, load_model, load_upstream};
 pub use outcome::{Ending, Outcome, Tally};
+pub use process::{Finished, kill_process_trees, run_command};
 pub use runner::{Reuse, Runner, play_reference};
 pub use sample::sample;
+pub use text_file::read_text;

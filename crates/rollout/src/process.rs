@@ -19,7 +19,9 @@ static LIVE: Mutex<BTreeMap<String, Pid>> = Mutex::new(BTreeMap::new());
 
 /// Kills every process tree that is still running. For a program that is about to exit without unwinding.
 pub fn kill_process_trees() {
-    std::mem::take(&mut *LIVE.lock().unwrap_or_else(PoisonError::into_inner)).iter().for_each(|(tag, group)| kill(tag, *group));
+    std::mem::take(&mut *LIVE.lock().unwrap_or_else(PoisonError::into_inner))
+        .iter()
+        .for_each(|(tag, group)| kill(tag, *group));
 }
 
 fn kill(tag: &str, group: Pid) {
@@ -85,12 +87,15 @@ pub(crate) async fn read_tail(pipe: Option<impl AsyncRead + Unpin>) -> String {
 pub async fn run_command(command: &mut Command, input: String, timeout: Duration) -> std::io::Result<Finished> {
     let mut tree = Tree::spawn(command)?;
     let stdin = tree.child.stdin.take();
-    let (stdout, stderr) = (tokio::spawn(read_tail(tree.child.stdout.take())), tokio::spawn(read_tail(tree.child.stderr.take())));
+    let (stdout, stderr) =
+        (tokio::spawn(read_tail(tree.child.stdout.take())), tokio::spawn(read_tail(tree.child.stderr.take())));
     // A command is free not to read its input.
     tokio::spawn(async move { stdin?.write_all(input.as_bytes()).await.ok() });
     let status = tokio::time::timeout(timeout, tree.child.wait()).await.ok().transpose()?;
     drop(tree);
     // A descendant that got away could hold the pipes open for ever.
-    let collect = async |reader| tokio::time::timeout(Duration::from_secs(5), reader).await.ok().and_then(Result::ok).unwrap_or_default();
+    let collect = async |reader| {
+        tokio::time::timeout(Duration::from_secs(5), reader).await.ok().and_then(Result::ok).unwrap_or_default()
+    };
     Ok(Finished { status, stdout: collect(stdout).await, stderr: collect(stderr).await })
 }

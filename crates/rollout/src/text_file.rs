@@ -9,11 +9,15 @@ use crate::Fault;
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, Fault> {
     let fault = |cause: &dyn std::fmt::Display| Fault::new(format!("{}: {cause}", path.display()));
     let mut bytes = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes)).map_err(|error| fault(&error))?;
+    std::fs::File::open(path)
+        .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
+        .map_err(|error| fault(&error))?;
     if bytes.len() as u64 > max_bytes {
         return Err(fault(&format!("the file is over {max_bytes} bytes")));
     }
-    let wide = |unit: fn([u8; 2]) -> u16| String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>());
+    let wide = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
     let text = match bytes.as_slice() {
         [0xff, 0xfe, ..] => wide(u16::from_le_bytes).map_err(|error| fault(&error))?,
         [0xfe, 0xff, ..] => wide(u16::from_be_bytes).map_err(|error| fault(&error))?,

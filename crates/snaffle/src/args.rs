@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
-use snaffle_core::{Grant, Harness};
+use snaffle_core::{Grant, Harness, Prices, Usage};
 use snaffle_rollout::{
     Environment, EnvironmentOptions, Fault, Reuse, Runner, Sampling, Split, load_environment, load_model,
 };
@@ -27,9 +27,9 @@ pub struct GlobalArgs {
 
 #[derive(Args, Clone, Debug)]
 pub struct EnvArgs {
-    /// The environment: shop, dbbench, or a suite file
-    #[arg(long)]
-    pub env: String,
+    /// The environment: shop, dbbench, or a suite file. Give it again for several
+    #[arg(long, required = true)]
+    pub env: Vec<String>,
     /// The folder with a benchmark's files
     #[arg(long, value_name = "DIR")]
     pub data: Option<PathBuf>,
@@ -40,10 +40,42 @@ pub struct EnvArgs {
 
 impl EnvArgs {
     pub fn load(&self) -> Result<Arc<dyn Environment>, Fault> {
+        self.load_each().map(snaffle_rollout::combine)
+    }
+
+    pub fn load_each(&self) -> Result<Vec<Arc<dyn Environment>>, Fault> {
         let mut options = EnvironmentOptions::default();
         options.data.clone_from(&self.data);
         options.seed = self.seed;
-        load_environment(&self.env, &options)
+        self.env.iter().map(|name| load_environment(name, &options)).collect()
+    }
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct PriceArgs {
+    /// The price of a million input, output, cache-read and cache-write tokens. By default costs are in input
+    /// tokens, at 1,5,0.1,1.25
+    #[arg(long, value_name = "IN,OUT,READ,WRITE", value_parser = prices)]
+    pub prices: Option<Prices>,
+}
+
+impl PriceArgs {
+    pub fn weights(&self) -> Prices {
+        self.prices.unwrap_or_default()
+    }
+
+    pub fn show(&self, usage: Usage) -> String {
+        let cost = self.weights().of(usage);
+        if self.prices.is_some() { format!("{:.4}", cost / 1e6) } else { format!("{cost:.0}") }
+    }
+}
+
+fn prices(text: &str) -> Result<Prices, &'static str> {
+    let numbers: Option<Vec<f64>> =
+        text.split(',').map(|part| part.trim().parse().ok().filter(|price| (0.0..1e12).contains(price))).collect();
+    match numbers.as_deref() {
+        Some(&[input, output, cache_read, cache_write]) => Ok(Prices { input, output, cache_read, cache_write }),
+        _ => Err("give four prices, such as 3,15,0.3,3.75"),
     }
 }
 
@@ -138,6 +170,29 @@ pub fn positive<T: TryFrom<u64> + Clone + Send + Sync>() -> RangedU64ValueParser
 
 fn temperature(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|value| (0.0..=2.0).contains(value)).ok_or("it must be a number from 0 to 2")
+}
+
+/// Says which rules no longer meet what they were fitted to.
+pub fn warn_of_drift(
+    harness: &Harness,
+    model: &str,
+    outcomes: &[snaffle_rollout::Outcome],
+) -> Vec<snaffle_core::Drift> {
+    let conversations: Vec<_> = outcomes.iter().flat_map(|outcome| outcome.transcript.conversations()).collect();
+    let mut drifts: Vec<_> =
+        conversations.first().map(|first| harness.drift(&first.client_view().tools)).unwrap_or_default();
+    drifts.iter().for_each(|drift| output::warn(format!("rule `{}` only observes ({})", drift.rule, drift.reason)));
+    // Rules that observe change what the others meet, so rates say something only while the tools are the same.
+    if drifts.is_empty() {
+        let fired: Vec<_> = conversations.iter().map(snaffle_core::Transcript::fired_rules).collect();
+        drifts =
+            harness.rate_drift(model, fired.len(), |rule| fired.iter().filter(|rules| rules.contains(rule)).count());
+        drifts.iter().for_each(|drift| output::warn(format!("rule `{}` may be stale ({})", drift.rule, drift.reason)));
+    }
+    if !drifts.is_empty() {
+        output::note("hint: `snaffle evolve --harness DIR` mends a harness that has drifted");
+    }
+    drifts
 }
 
 pub fn warn_of_missing_grants(harness: &Harness, grants: &BTreeSet<Grant>) {

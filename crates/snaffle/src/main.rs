@@ -5,6 +5,7 @@ mod commands;
 mod exit;
 mod output;
 mod show;
+mod stored;
 
 use std::process::ExitCode;
 

@@ -39,6 +39,11 @@ pub fn warn(text: impl Display) {
     note(format!("warning: {text}"));
 }
 
+/// Others' text on one line, unable to steer the terminal.
+pub fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
 /// Lines up rows in columns: the first to the left, and the others, which hold numbers, to the right.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows).collect();

@@ -21,8 +21,6 @@ impl Store {
 
     pub fn harness(&self, version: &str) -> Result<Option<Harness>, Error> {
         let Some(files) = self.harness_files(version)? else { return Ok(None) };
-        Harness::from_files(files)
-            .map(Some)
-            .map_err(|problems| Error::Record(format!("harness {version}: {problems}")))
+        Harness::from_files(files).map(Some).map_err(|problems| Error::Record(format!("harness {version}: {problems}")))
     }
 }

@@ -79,7 +79,8 @@ impl Store {
 
     /// Gives a reward to the proxy's episode of this name, or to all of this session's. Returns how many there were.
     pub fn reward_proxied(&self, name: Option<&str>, session: Option<&str>, reward: f64) -> Result<usize, Error> {
-        let sql = "UPDATE episodes SET reward = ?, status = 'finished' WHERE (key = ? OR session = ?) AND source = 'proxy'";
+        let sql =
+            "UPDATE episodes SET reward = ?, status = 'finished' WHERE (key = ? OR session = ?) AND source = 'proxy'";
         Ok(self.connection().execute(sql, params![reward, name, session])?)
     }
 

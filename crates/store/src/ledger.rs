@@ -13,8 +13,8 @@ impl Store {
     /// The keys that start with `prefix`, in the order of their first entries.
     pub fn ledger_keys(&self, prefix: &str) -> Result<Vec<String>, Error> {
         let connection = self.connection();
-        let mut select =
-            connection.prepare("SELECT key FROM ledger WHERE substr(key, 1, length(?1)) = ?1 GROUP BY key ORDER BY min(id)")?;
+        let mut select = connection
+            .prepare("SELECT key FROM ledger WHERE substr(key, 1, length(?1)) = ?1 GROUP BY key ORDER BY min(id)")?;
         Ok(select.query_map([prefix], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 

@@ -100,7 +100,9 @@ impl Store {
     pub fn runs(&self) -> Result<Vec<StoredRun>, Error> {
         let connection = self.connection();
         let mut select = connection.prepare("SELECT id, label, settings, started FROM runs ORDER BY id")?;
-        let run = |row: &Row| Ok(StoredRun { id: RunId(row.get(0)?), label: row.get(1)?, settings: json(row, 2)?, started: row.get(3)? });
+        let run = |row: &Row| {
+            Ok(StoredRun { id: RunId(row.get(0)?), label: row.get(1)?, settings: json(row, 2)?, started: row.get(3)? })
+        };
         Ok(select.query_map([], run)?.collect::<Result<_, _>>()?)
     }
 

@@ -7,7 +7,8 @@ use rusqlite::{Connection, TransactionBehavior};
 use crate::Error;
 
 /// A store of format N has had the first N of these. Append; never edit a released one.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE runs (
         id INTEGER PRIMARY KEY,
         label TEXT NOT NULL,
@@ -45,7 +46,8 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE harnesses (version TEXT PRIMARY KEY, files TEXT NOT NULL);
     CREATE TABLE ledger (id INTEGER PRIMARY KEY, key TEXT NOT NULL, entry TEXT NOT NULL);
     CREATE INDEX ledger_by_key ON ledger (key);
-", "
+",
+    "
     ALTER TABLE episodes ADD COLUMN session TEXT;
     CREATE UNIQUE INDEX episodes_by_name ON episodes (key) WHERE source != 'runner';
     CREATE INDEX episodes_by_session ON episodes (session) WHERE session IS NOT NULL;
@@ -57,7 +59,8 @@ const MIGRATIONS: &[&str] = &["
         position INTEGER NOT NULL
     ) WITHOUT ROWID;
     CREATE INDEX journal_by_episode ON journal (episode);
-"];
+",
+];
 
 pub(crate) fn migrate(connection: &mut Connection, dir: &Path) -> Result<(), Error> {
     let known = MIGRATIONS.len() as u32;

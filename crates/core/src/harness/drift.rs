@@ -105,7 +105,8 @@ impl Harness {
         let drift = |rule: &super::Rule| {
             // One agent among several has only some of the tools, and a rule that also covers others still serves it.
             let serves = !has_new_tool && tools.iter().any(|tool| mentions(&rule.source, &tool.name));
-            let (_, reason) = changes.iter().find(|(tool, _)| (is_offered(tool) || !serves) && mentions(&rule.source, tool))?;
+            let (_, reason) =
+                changes.iter().find(|(tool, _)| (is_offered(tool) || !serves) && mentions(&rule.source, tool))?;
             rule.behaviour.layer().map(|_| Drift { rule: rule.id.clone(), reason: reason.clone(), is_quieter: false })
         };
         self.rules.iter().filter_map(drift).collect()
@@ -125,7 +126,11 @@ impl Harness {
             let error = (pooled * (1.0 - pooled) * (1.0 / sizes[0] + 1.0 / sizes[1])).sqrt();
             let reason =
                 format!("drift: it fired in {before} of {} episodes, and now in {now} of {episodes}", fitted.episodes);
-            (shift >= MIN_SHIFT && shift >= MIN_Z * error).then(|| Drift { rule: rule.clone(), reason, is_quieter: now * fitted.episodes < before * episodes })
+            (shift >= MIN_SHIFT && shift >= MIN_Z * error).then(|| Drift {
+                rule: rule.clone(),
+                reason,
+                is_quieter: now * fitted.episodes < before * episodes,
+            })
         };
         fitted.fired.iter().filter_map(drift).collect()
     }

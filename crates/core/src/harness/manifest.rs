@@ -92,7 +92,7 @@ pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> Option<(Manifest
             Ok(rule) if rules.iter().any(|other| other.id == rule.id) => {
                 report(format!("two rules are called `{}`; give each its own `id`", rule.id))
             }
-            Ok(rule) => rules.push(rule),
+            Ok(rule) => rules.push(Rule { line: line_at(start), ..rule }),
             Err(causes) => causes.into_iter().for_each(report),
         }
     }

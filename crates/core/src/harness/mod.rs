@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 pub use drift::Drift;
 pub use problem::{Problem, Problems};
-pub use reference::{manifest_schema, mechanism_reference};
+pub use reference::{manifest_schema, mechanism_examples, mechanism_reference};
 
 use self::manifest::Manifest;
 use self::rule::{Controls, Mode, Rule};
@@ -89,6 +89,7 @@ impl Harness {
                         behaviour: Behaviour::Skill(skill),
                         effect_grants: Vec::new(),
                         source: text.clone(),
+                        line: 0,
                     }),
                     Err((line, cause)) => problems.push(Problem::new(path, Some(line), cause)),
                 }
@@ -135,6 +136,47 @@ impl Harness {
         let mut files = self.files.clone();
         files.entry(manifest::FILE.to_owned()).or_default().push_str(&format!("\n{tables}"));
         Self::from_files(files)
+    }
+
+    /// This harness with some rules, skills or hooks deleted from its files. A hook takes its whole file with it.
+    pub fn without(&self, ids: &[&str]) -> Result<Self, Problems> {
+        let mut files = self.files.clone();
+        for id in ids {
+            match id.split_once(':') {
+                Some(("skill", name)) => files.remove(&format!("skills/{name}/SKILL.md")),
+                Some(("hook", name)) => {
+                    files.remove(&format!("hooks/{}.js", name.rsplit_once('.').map_or(name, |(file, _)| file)))
+                }
+                _ => None,
+            };
+        }
+        let starts: Vec<usize> =
+            self.rules.iter().filter(|rule| ids.contains(&rule.id.as_str())).map(|rule| rule.line).collect();
+        let is_header = |line: &str| {
+            let name = line.trim().trim_start_matches('[').split(']').next().unwrap_or_default();
+            line.trim().starts_with('[')
+                && ["rule", "switch", "skills", "results", "text", "hooks", "fitted"].contains(&name)
+        };
+        let (text, mut inside) = (files.entry(manifest::FILE.to_owned()).or_default(), false);
+        let kept = (1..).zip(text.split_inclusive('\n')).filter(|(number, line)| {
+            inside = starts.contains(number) || (inside && !is_header(line));
+            !inside
+        });
+        *text = kept.map(|(_, line)| line).collect();
+        Self::from_files(files)
+    }
+
+    /// The layers in which this harness and another differ.
+    pub fn changed_layers(&self, other: &Self) -> Vec<Layer> {
+        let sources = |harness: &Self, layer| -> Vec<(String, String)> {
+            let rules = harness.rules.iter().filter(|rule| rule.behaviour.layer() == Some(layer));
+            rules
+                .map(|rule| {
+                    (rule.id.clone(), if rule.mechanism == "hook" { String::new() } else { rule.source.clone() })
+                })
+                .collect()
+        };
+        Layer::ALL.into_iter().filter(|layer| sources(self, *layer) != sources(other, *layer)).collect()
     }
 
     /// How to read the actions of an agent that has no tools, if the harness is for one.

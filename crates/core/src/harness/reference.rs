@@ -82,6 +82,20 @@ pub fn manifest_schema() -> Value {
     schema
 }
 
+/// Each mechanism of a layer, or of all, in a sentence and an example. Short enough for a small model's prompt.
+pub fn mechanism_examples(layer: Option<crate::Layer>) -> String {
+    let fits = |entry: &&Entry| layer.is_none_or(|layer| layer_of(entry) == layer.to_string());
+    let brief = |entry: &Entry| {
+        let summary = description((entry.schema)().as_value());
+        format!(
+            "{}.\n```toml\n[[rule]]\n{}\n```\n",
+            summary.split(". ").next().unwrap_or_default().trim_end_matches('.'),
+            example(entry)
+        )
+    };
+    CATALOGUE.iter().filter(fits).map(brief).collect()
+}
+
 fn example(entry: &Entry) -> String {
     format!("use = \"{}\"\n{}", entry.name, entry.example).trim_end().to_owned()
 }

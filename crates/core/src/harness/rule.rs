@@ -18,6 +18,8 @@ pub(crate) struct Rule {
     pub effect_grants: Vec<Grant>,
     /// Its text, in which to look for the tools that it rests on.
     pub source: String,
+    /// The line of its `[[rule]]` header, or 0 for a skill or a hook.
+    pub line: usize,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -145,6 +147,7 @@ impl Rule {
                 behaviour,
                 effect_grants,
                 source,
+                line: 0,
             }),
             _ => Err(causes.iter().map(|cause| format!("rule `{id}`: {}", cause.trim().replace('\n', " "))).collect()),
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 use snaffle_core::Harness;
 use snaffle_rollout::{Fault, Split, sample};
 
-use crate::{Evolution, Paired};
+use crate::{Evolution, Objective, Paired};
 
 /// The shares of its wealth that each of five bettors stakes on a task.
 const STAKES: [f64; 5] = [0.1, 0.2, 0.35, 0.5, 0.7];
@@ -42,17 +42,31 @@ pub fn e_value(wins: f64, losses: f64) -> f64 {
     STAKES.iter().map(wealth).sum::<f64>() / STAKES.len() as f64
 }
 
+/// The evidence that success has fallen by less than [`Objective::COST_MARGIN`].
+fn no_worse(paired: &Paired) -> f64 {
+    let (wins, losses, margin) = (paired.won.len() as f64, paired.lost.len() as f64, Objective::COST_MARGIN);
+    let outcomes = [(1.0, wins), (0.0, paired.tasks as f64 - wins - losses), (-1.0, losses)];
+    let growth = |stake: f64| {
+        outcomes.iter().map(|(change, count)| count * (stake * (change + margin) / (1.0 - margin)).ln_1p()).sum::<f64>()
+    };
+    STAKES.iter().map(|stake| growth(*stake).exp()).sum::<f64>() / STAKES.len() as f64
+}
+
 pub(crate) async fn certify(evolution: &Evolution, candidate: &Arc<Harness>) -> Result<Certificate, Fault> {
     let Evolution { env, runner, baseline, .. } = evolution;
     let attempt = register_attempt(evolution, candidate)?;
     // The shares 1/(j(j+1)) add up to 1, so all attempts together err with a chance of at most alpha.
     let threshold = (attempt * (attempt + 1)) as f64 / evolution.alpha;
-    let evidence = |paired: &Paired| e_value(paired.won.len() as f64, paired.lost.len() as f64);
+    let evidence = |paired: &Paired| match evolution.objective {
+        Objective::Success => e_value(paired.won.len() as f64, paired.lost.len() as f64),
+        // Both claims must hold, so the weaker evidence counts.
+        Objective::Cost => e_value(paired.cheaper as f64, paired.dearer as f64).min(no_worse(paired)),
+    };
     let is_proven = |paired: &Paired| evidence(paired) >= threshold && !paired.does_more_harm_than_good();
 
     let mut paired = Paired::default();
     'tasks: for round in sample(env.as_ref(), Some(Split::Confirm), None).chunks(runner.concurrency.max(1)) {
-        let before = runner.run("confirm, before", env, baseline, round).await?;
+        let before = runner.run("confirm, before", evolution.baseline_env(), baseline, round).await?;
         let after = runner.run("confirm, after", env, candidate, round).await?;
         for (before, after) in before.iter().zip(&after) {
             paired.add(before, after);
@@ -62,15 +76,17 @@ pub(crate) async fn certify(evolution: &Evolution, candidate: &Arc<Harness>) -> 
         }
     }
     let verdict = if is_proven(&paired) { Verdict::Certified } else { Verdict::NotProven };
-    let more_tasks = forecast(&paired, threshold).filter(|_| verdict == Verdict::NotProven);
+    let more_tasks = forecast(&paired, threshold)
+        .filter(|_| verdict == Verdict::NotProven && evolution.objective == Objective::Success);
     Ok(Certificate { verdict, e_value: evidence(&paired), paired, threshold, attempt, more_tasks })
 }
 
 /// Written before any task is played, so that a restart cannot take an attempt back.
 fn register_attempt(evolution: &Evolution, candidate: &Harness) -> Result<usize, Fault> {
     let Evolution { env, runner, baseline, .. } = evolution;
-    let key = json!(["certify", env.name(), env.fingerprint(), runner.model.fingerprint(), baseline.version()]);
-    let entry = json!({"candidate": candidate.version(), "grants": runner.grants, "sampling": runner.sampling});
+    let key =
+        json!(["certify", evolution.baseline_env().fingerprint(), runner.model.fingerprint(), baseline.version()]);
+    let entry = json!({"candidate": candidate.version(), "agent": env.fingerprint(), "objective": evolution.objective, "grants": runner.grants, "sampling": runner.sampling});
     let earlier = runner.store.ledger(&key.to_string())?;
     // Asking the model afresh is another draw, even for a candidate that was tested before.
     let is_resumed = runner.reuse != snaffle_rollout::Reuse::Nothing;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use snaffle_core::{Harness, mentions};
+use snaffle_core::{Harness, Layer, mentions};
 
 use crate::episode::scalars;
+use crate::provenance::count_tasks;
 use crate::replay::Stage;
 use crate::{Edit, Episode};
 
@@ -21,10 +22,20 @@ pub(crate) fn admit(
     solutions: &[Episode],
     runs: &[Episode],
     stage: &Stage,
+    max_bytes: usize,
 ) -> Result<Arc<Harness>, String> {
     let loaded = Harness::from_files(edit.files.clone());
     let candidate = Arc::new(loaded.map_err(|problems| format!("it does not load: {problems}"))?);
-    if edit.support < MIN_SUPPORT {
+    let size = |harness: &Harness| harness.files().values().map(String::len).sum::<usize>();
+    if size(&candidate) > max_bytes.max(size(incumbent)) {
+        return Err(format!("it makes the harness {} bytes, and the cap is {max_bytes}", size(&candidate)));
+    }
+    let strays = |layer: &Layer| edit.support.is_none() && edit.layer.is_some_and(|own| own != *layer);
+    if let Some(layer) = candidate.changed_layers(incumbent).into_iter().find(strays) {
+        return Err(format!("it changes the {layer} layer, which is not this round's"));
+    }
+    let changed = || count_tasks(runs.iter().filter(|run| stage.changes(incumbent, &candidate, run)));
+    if edit.support.unwrap_or_else(changed) < MIN_SUPPORT {
         return Err(format!("fewer than {MIN_SUPPORT} tasks speak for it"));
     }
     if let Some((task, literal)) = find_literal(&added_text(incumbent, &candidate), solutions, runs) {
@@ -40,7 +51,7 @@ pub(crate) fn admit(
 }
 
 /// The new lines that can act. A worked example is one task's by design, and evidence is never shown to the model.
-fn added_text(incumbent: &Harness, candidate: &Harness) -> String {
+pub(crate) fn added_text(incumbent: &Harness, candidate: &Harness) -> String {
     let mut added = String::new();
     for (path, text) in candidate.files() {
         let old = incumbent.files().get(path).map_or("", String::as_str);
@@ -57,15 +68,20 @@ fn added_text(incumbent: &Harness, candidate: &Harness) -> String {
     added
 }
 
-/// A value that one task passes to a tool, and that no other task's text holds.
-fn find_literal<'e>(text: &str, solutions: &'e [Episode], runs: &'e [Episode]) -> Option<(&'e str, String)> {
+/// A value that one task passes to a tool, or an id in its request, and that no other task's text holds.
+pub(crate) fn find_literal<'e>(text: &str, solutions: &'e [Episode], runs: &'e [Episode]) -> Option<(&'e str, String)> {
     let episodes = || solutions.iter().chain(runs);
     let holds = |episode: &Episode, value: &str| {
         episode.request.contains(value) || episode.exchanges.iter().any(|exchange| exchange.result.contains(value))
     };
     episodes().find_map(|episode| {
         let arguments = episode.exchanges.iter().flat_map(|exchange| exchange.arguments());
-        let mut values = arguments.flat_map(|(_, value)| scalars(value));
+        let ids =
+            episode.request.split_whitespace().map(|word| word.trim_matches(|letter: char| !letter.is_alphanumeric()));
+        let ids = ids
+            .filter(|word| word.contains(|letter: char| letter.is_ascii_digit() || letter == '@'))
+            .map(str::to_owned);
+        let mut values = arguments.flat_map(|(_, value)| scalars(value)).chain(ids);
         let literal = values.find(|value| {
             // A plain word could be anyone's.
             value.chars().count() >= MIN_LITERAL_CHARS

@@ -6,5 +6,5 @@ mod paired;
 
 pub(crate) use certify::certify;
 pub use certify::{Certificate, Verdict, e_value};
-pub(crate) use checks::admit;
+pub(crate) use checks::{added_text, admit, find_literal};
 pub use paired::{Paired, Side};

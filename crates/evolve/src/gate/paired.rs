@@ -1,7 +1,11 @@
 //! Two harnesses on the same tasks.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use snaffle_rollout::Outcome;
+
+use crate::Objective;
 
 /// The normal quantile of a 95% interval.
 const Z: f64 = 1.96;
@@ -20,7 +24,8 @@ pub struct Side {
 
 impl Side {
     fn add(&mut self, outcome: &Outcome) {
-        let usage = outcome.transcript.usage();
+        let mut usage = outcome.transcript.usage();
+        usage += outcome.transcript.helper_usage();
         self.successes += usize::from(outcome.success());
         self.wrong_writes += usize::from(outcome.score.wrong_write);
         self.input_tokens += usage.input;
@@ -44,6 +49,12 @@ pub struct Paired {
     pub lost: Vec<String>,
     /// Tasks left out, because the machinery failed on one side.
     pub errors: usize,
+    /// The tasks on which `after` took fewer tokens, and more.
+    pub cheaper: usize,
+    pub dearer: usize,
+    /// The successes added in each of several combined environments.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub parts: BTreeMap<String, i64>,
 }
 
 impl Paired {
@@ -60,8 +71,16 @@ impl Paired {
             return;
         }
         self.tasks += 1;
+        let earlier = (self.before.tokens(), self.after.tokens());
         self.before.add(before);
         self.after.add(after);
+        let tokens = (self.before.tokens() - earlier.0, self.after.tokens() - earlier.1);
+        self.cheaper += usize::from(tokens.1 < tokens.0);
+        self.dearer += usize::from(tokens.1 > tokens.0);
+        if !after.task.part.is_empty() {
+            *self.parts.entry(after.task.part.clone()).or_default() +=
+                i64::from(after.success()) - i64::from(before.success());
+        }
         match (before.success(), after.success()) {
             (false, true) => self.won.push(after.task.id.clone()),
             (true, false) => self.lost.push(after.task.id.clone()),
@@ -98,10 +117,16 @@ impl Paired {
     }
 
     /// The search's lenient test: the reason to keep the edit, or to refuse it.
-    pub(crate) fn provisional(&self) -> Result<&'static str, &'static str> {
+    pub(crate) fn provisional(&self, objective: Objective) -> Result<&'static str, &'static str> {
         let saves = (self.after.tokens() as f64) < (1.0 - WORTHWHILE_SAVING) * self.before.tokens() as f64;
         match (self.gain(), self.harm()) {
             _ if self.does_more_harm_than_good() => Err("it adds more wrong writes than successes"),
+            _ if self.parts.values().any(|gain| *gain < 0) => Err("it loses in one of the environments"),
+            (0.., _) if objective == Objective::Cost && saves => Ok("it saves tokens and loses nothing"),
+            (0.., _) if objective == Objective::Cost => Err("it saves under a tenth of the tokens"),
+            (1.., _) if self.parts.len() > 1 && self.parts.values().filter(|gain| **gain > 0).count() < 2 => {
+                Err("it wins in only one environment")
+            }
             (1.., _) => Ok("it wins more tasks than it loses"),
             (gain, harm) if gain > harm => Ok("it prevents more wrong writes than it loses tasks"),
             (0, 0) if saves => Ok("it saves tokens and loses nothing"),
@@ -113,6 +138,6 @@ impl Paired {
     /// Further tasks are unlikely to change the search's mind.
     pub(crate) fn is_clear(&self) -> bool {
         let net = self.gain() - self.harm();
-        (self.gain() >= 4 && net >= 3) || (self.gain() <= -3 && net <= -3)
+        (self.gain() >= 4 && net >= 3 && self.parts.values().all(|gain| *gain > 0)) || (self.gain() <= -3 && net <= -3)
     }
 }

@@ -52,6 +52,10 @@ impl Rule {
         }
     }
 
+    pub fn mechanism(&self) -> &str {
+        self.table["use"].as_str().unwrap_or_default()
+    }
+
     pub fn restyling(self) -> Self {
         Self { restyles: true, ..self }
     }

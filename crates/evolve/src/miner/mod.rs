@@ -12,6 +12,7 @@ mod hints;
 mod order;
 mod records;
 mod shapes;
+mod suggest;
 mod template;
 
 use std::collections::BTreeMap;
@@ -70,6 +71,15 @@ impl Proposer for Miner {
         }
         let draft = self.draft.get_or_insert_with(|| Draft::new(evidence.harness));
         let corpus = Corpus::new(evidence);
+        if !evidence.stale.is_empty() && self.turns == 0 {
+            // What held before is mined again in one edit, and nothing else is tried.
+            self.turns = PASSES * IDEAS.len();
+            let change = mending(&corpus, draft);
+            return Ok(draft.with(&change).map(|next| Edit {
+                layer: None,
+                ..Edit::new(change.title, change.layer, change.support, next.files())
+            }));
+        }
         while self.turns < PASSES * IDEAS.len() {
             let place = self.turns % IDEAS.len();
             self.turns += 1;
@@ -84,6 +94,22 @@ impl Proposer for Miner {
             return Ok(Some(edit));
         }
         Ok(None)
+    }
+}
+
+fn mending(corpus: &Corpus, draft: &Draft) -> Change {
+    let stale = corpus.evidence.stale;
+    let mut changes: Vec<Change> = IDEAS.iter().filter_map(|idea| idea(corpus, draft)).collect();
+    let examples = changes.iter_mut().find_map(|change| change.examples.take()).filter(|_| stale.contains("skill"));
+    let is_needed =
+        |rule: &change::Rule| stale.contains(rule.mechanism()) || ["capture", "remember"].contains(&rule.mechanism());
+    let rules = changes.into_iter().flat_map(|change| change.rules).filter(is_needed).collect();
+    Change {
+        title: "mend the rules that drifted".into(),
+        layer: snaffle_core::Layer::Skills,
+        support: corpus.solutions.len(),
+        rules,
+        examples,
     }
 }
 

@@ -1,6 +1,5 @@
 //! Any server that speaks Chat Completions.
 
-
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -174,7 +173,6 @@ impl Http {
 }
 
 fn client(endpoint: &Url, key: Option<&str>) -> Result<Client, Fault> {
-
     let mut headers = HeaderMap::new();
     if let Some(key) = key {
         let mut value = HeaderValue::from_str(&format!("Bearer {key}")).map_err(|_| {
@@ -187,14 +185,15 @@ fn client(endpoint: &Url, key: Option<&str>) -> Result<Client, Fault> {
     snaffle_proxy::client_for(endpoint)
         .user_agent(concat!("snaffle/", env!("CARGO_PKG_VERSION")))
         .default_headers(headers)
-
         .timeout(timeout()?)
         .build()
         .map_err(|error| Fault::new(format!("cannot set up an HTTP client: {error}")))
 }
 
 pub(super) fn key() -> Option<String> {
-    KEY_VARIABLES.into_iter().find_map(|name| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|key| !key.is_empty()))
+    KEY_VARIABLES
+        .into_iter()
+        .find_map(|name| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|key| !key.is_empty()))
 }
 
 pub(super) fn timeout() -> Result<Duration, Fault> {

@@ -57,7 +57,8 @@ impl Model for Local {
 /// Adds the constraints that only the embedded model understands.
 pub(super) fn constrain(body: &mut Value, steering: &snaffle_core::Steering) {
     let allowed: Vec<Value> = steering.allowed.iter().flatten().map(chat::encode_tool).collect();
-    body["snaffle"] = json!({"allowed_tools": allowed, "avoid": steering.avoid.iter().map(encode_avoided).collect::<Value>()});
+    body["snaffle"] =
+        json!({"allowed_tools": allowed, "avoid": steering.avoid.iter().map(encode_avoided).collect::<Value>()});
 }
 
 fn encode_avoided(call: &Call) -> Value {

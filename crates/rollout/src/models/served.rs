@@ -47,7 +47,12 @@ fn explain(error: &Error) -> (StatusCode, Value) {
 impl Local {
     async fn answer(&self, outgoing: Outgoing) -> Result<Response, Error> {
         match outgoing.path.split('?').next().unwrap_or_default() {
-            "/models" => return Ok(Json(json!({"object": "list", "data": [{"id": self.name, "object": "model", "owned_by": "snaffle"}]})).into_response()),
+            "/models" => {
+                return Ok(Json(
+                    json!({"object": "list", "data": [{"id": self.name, "object": "model", "owned_by": "snaffle"}]}),
+                )
+                .into_response());
+            }
             "/chat/completions" => {}
             _ => return Err(Error::NotFound("the embedded model has no such route".into())),
         }
@@ -64,7 +69,8 @@ impl Local {
         // A request that cannot be answered fails at the first poll, in time for its status.
         let early = futures::poll!(answer.as_mut()).map(|done| done.map(Some))?;
         let created = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let mut emitter = request.emitter(&Stamp { id: format!("{:x}", created.as_nanos()), created: created.as_secs() });
+        let mut emitter =
+            request.emitter(&Stamp { id: format!("{:x}", created.as_nanos()), created: created.as_secs() });
         let (chunks, mut written) = unbounded_channel();
         tokio::spawn(async move {
             let mut done = if let std::task::Poll::Ready(Some(response)) = early { Some(Ok(response)) } else { None };

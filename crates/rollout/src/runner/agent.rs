@@ -29,9 +29,12 @@ struct Served {
 impl Served {
     async fn answer(&self, outgoing: Outgoing) -> Result<Response, ApiError> {
         let other = |cause: &dyn ToString| ApiError::new(ErrorKind::Other, cause.to_string());
-        let request = parse_json(&outgoing.body).and_then(|body| Request::read(Protocol::Chat, body)).map_err(|error| other(&error))?;
+        let request = parse_json(&outgoing.body)
+            .and_then(|body| Request::read(Protocol::Chat, body))
+            .map_err(|error| other(&error))?;
         let mut steering = outgoing.steering;
-        let given = OPTIONS.into_iter().filter(|name| !request.body()[name].is_null() && request.body()[name] != "auto");
+        let given =
+            OPTIONS.into_iter().filter(|name| !request.body()[name].is_null() && request.body()[name] != "auto");
         let given: Vec<_> = given.filter(|name| *name != "tool_choice" || !steering.must_call).collect();
         steering.options.extend(given.into_iter().map(|name| (name.to_owned(), request.body()[name].clone())));
         let view = View::new(request.system(), request.tools().to_vec(), request.messages().cloned().collect());
@@ -45,8 +48,11 @@ impl Served {
             self.setback.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
             refusal
         })?;
-        let reply = reply.or((!self.is_helper).then(|| snaffle_core::Reply::text("Done."))).ok_or_else(|| other(&"no answer"))?;
-        Ok(Json(request.respond(&reply, None, &Stamp { id: view.messages.len().to_string(), created: 0 })).into_response())
+        let reply = reply
+            .or((!self.is_helper).then(|| snaffle_core::Reply::text("Done.")))
+            .ok_or_else(|| other(&"no answer"))?;
+        Ok(Json(request.respond(&reply, None, &Stamp { id: view.messages.len().to_string(), created: 0 }))
+            .into_response())
     }
 }
 
@@ -66,12 +72,21 @@ impl Backend for Served {
     }
 }
 
-pub(super) async fn play(agent: &dyn Agent, task: &Task, harness: Arc<Harness>, setup: Setup, player: Arc<dyn Player>) -> Result<Outcome, Fault> {
-    let serve = |is_helper| Arc::new(Served { player: player.clone(), is_helper, model: setup.model.clone(), setback: Mutex::default() });
+pub(super) async fn play(
+    agent: &dyn Agent,
+    task: &Task,
+    harness: Arc<Harness>,
+    setup: Setup,
+    player: Arc<dyn Player>,
+) -> Result<Outcome, Fault> {
+    let serve = |is_helper| {
+        Arc::new(Served { player: player.clone(), is_helper, model: setup.model.clone(), setback: Mutex::default() })
+    };
     let served = serve(false);
     let mut settings = Settings::new(served.clone(), harness);
     settings.helper = setup.has_helper.then(|| (serve(true) as Arc<dyn Backend>, String::new()));
-    (settings.model, settings.grants, settings.max_steps) = (Some(setup.model.clone()), setup.grants, agent.max_steps());
+    (settings.model, settings.grants, settings.max_steps) =
+        (Some(setup.model.clone()), setup.grants, agent.max_steps(task));
     (settings.record_plain, settings.memory) = (true, usize::MAX / 2);
     let proxy = Proxy::new(settings);
 
@@ -84,14 +99,17 @@ pub(super) async fn play(agent: &dyn Agent, task: &Task, harness: Arc<Harness>, 
     };
 
     let events: Vec<Event> = proxy.transcripts().iter().flat_map(|transcript| transcript.events().to_vec()).collect();
-    let steps = events.iter().filter(|event| matches!(event, Event::Generated { .. } | Event::Issued { .. })).count() as u32;
+    let steps =
+        events.iter().filter(|event| matches!(event, Event::Generated { .. } | Event::Issued { .. })).count() as u32;
     let setback = served.setback.lock().unwrap_or_else(PoisonError::into_inner).take();
     let (score, ending) = match (setback, scored, events.last()) {
         (Some(ModelError::Fatal(fault)), ..) => return Err(fault),
         // A command that cannot start will not start for the next task either.
         (_, Err(fault), _) if fault.hint().is_some() => return Err(fault),
         (Some(ModelError::ContextFull), scored, _) => (scored.ok().flatten().unwrap_or_default(), Ending::ContextFull),
-        (Some(ModelError::Failed(fault)), ..) | (_, Err(fault), _) => (Score::default(), Ending::Error(fault.to_string())),
+        (Some(ModelError::Failed(fault)), ..) | (_, Err(fault), _) => {
+            (Score::default(), Ending::Error(fault.to_string()))
+        }
         (_, Ok(None), _) => (Score::default(), Ending::TimedOut),
         (_, Ok(Some(score)), Some(Event::Stop { reason: StopReason::OutOfSteps })) => (score, Ending::OutOfSteps),
         (_, Ok(Some(score)), Some(Event::Stop { .. })) => (score, Ending::Stopped),

@@ -60,6 +60,11 @@ impl Runner {
         }
     }
 
+    /// One reply outside any episode, through the reply cache.
+    pub async fn ask(&self, view: &snaffle_core::View) -> Result<snaffle_core::Reply, crate::ModelError> {
+        reply_cache::ask(self, &crate::Request { view, steering: &Default::default(), sampling: self.sampling }).await
+    }
+
     /// Outcomes in the order of `tasks`. It fails only when nothing can work: a wrong URL, key or
     /// model name, or a store that cannot be written. Other faults end one episode with an error.
     pub async fn run(

@@ -122,10 +122,9 @@ impl Player for Recorded {
     }
 
     async fn consult(&self, question: String) -> Option<Reply> {
-        let helper = Runner { model: self.runner.helper.clone()?, ..self.runner.clone() };
-        let view = View::new("", Vec::new(), vec![snaffle_core::Message::user(question)]);
         let sampling = Sampling { max_tokens: HELPER_MAX_TOKENS, ..Sampling::default() };
-        reply_cache::ask(&helper, &Request { view: &view, steering: &Steering::default(), sampling }).await.ok()
+        let helper = Runner { model: self.runner.helper.clone()?, sampling, ..self.runner.clone() };
+        helper.ask(&View::new("", Vec::new(), vec![snaffle_core::Message::user(question)])).await.ok()
     }
 
     async fn record(&self, transcript: &Transcript) -> Result<(), Fault> {

@@ -59,13 +59,15 @@ fn report(dir: &Path, findings: &[Finding], global: &GlobalArgs) -> anyhow::Resu
 fn summarise(name: &str, harness: &Harness, global: &GlobalArgs) -> anyhow::Result<()> {
     let rules: Vec<_> = harness.rules().collect();
     let skills: Vec<_> = harness.skill_names().collect();
+    let hooks: Vec<_> = harness.parts().filter_map(|(id, _)| id.strip_prefix("hook:")).collect();
     if global.json {
+        let runbooks: std::collections::BTreeMap<_, _> = harness.runbook_graphs().collect();
         let rules: Vec<_> = rules
             .iter()
             .map(|rule| json!({"id": rule.id, "mechanism": rule.mechanism, "layer": rule.layer, "needs": rule.needs}))
             .collect();
         return output::print_json(
-            &json!({"ok": true, "problems": [], "version": harness.version(), "rules": rules, "skills": skills}),
+            &json!({"ok": true, "problems": [], "version": harness.version(), "rules": rules, "skills": skills, "hooks": hooks, "runbooks": runbooks}),
         );
     }
     output::print(format!(
@@ -79,7 +81,11 @@ fn summarise(name: &str, harness: &Harness, global: &GlobalArgs) -> anyhow::Resu
         let needs: String = rule.needs.iter().map(|grant| format!(", needs --grant {grant}")).collect();
         output::print(format!("  rule {} ({}{layer}{needs})", rule.id, rule.mechanism))?;
     }
-    skills.iter().try_for_each(|skill| output::print(format!("  skill {skill}")))
+    skills.iter().try_for_each(|skill| output::print(format!("  skill {skill}")))?;
+    hooks.iter().try_for_each(|hook| output::print(format!("  hook {hook}")))?;
+    harness
+        .runbook_graphs()
+        .try_for_each(|(id, graph)| output::print(format!("\nrunbook {id}:\n```mermaid\n{graph}\n```")))
 }
 
 fn counted(count: usize, noun: &str) -> String {

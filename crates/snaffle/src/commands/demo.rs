@@ -39,7 +39,7 @@ pub async fn execute(args: DemoArgs, global: &GlobalArgs) -> anyhow::Result<Stat
         "A small frozen model works in a store's back office. Snaffle mines a harness for it from training tasks,\n\
          then tests it on requests whose wording and entities it has not seen. Ctrl-C loses nothing.\n",
     );
-    let env = EnvArgs { env: "shop".into(), data: None, seed: args.seed }.load()?;
+    let env = EnvArgs { env: vec!["shop".into()], data: None, seed: args.seed }.load()?;
     let mut evolution = Evolution::new(env, args.runner.build(&args.model, global).await?);
     evolution.budget = args.budget;
     evolution.search_tasks = SEARCH_TASKS;

@@ -1,8 +1,14 @@
 //! The command line, with one module for each command.
 
 mod check;
+mod compare;
 mod demo;
+mod diagnose;
 mod evolve;
+mod export;
+mod history;
+mod import;
+mod replay;
 mod run;
 mod serve;
 mod wrap;
@@ -29,6 +35,18 @@ enum Command {
     Run(run::RunArgs),
     /// Evolve a harness from a model's failures, and test whether it helps
     Evolve(evolve::EvolveArgs),
+    /// Compare harnesses across models and environments, with intervals and ablations
+    Compare(compare::CompareArgs),
+    /// List every candidate that evolve tried, show its diff, or bring it back
+    History(history::HistoryArgs),
+    /// Read other tools' logs into the store
+    Import(import::ImportArgs),
+    /// Write stored episodes as ATIF, CSV or OpenTelemetry traces
+    Export(export::ExportArgs),
+    /// Group stored failures by their earliest cause
+    Diagnose(diagnose::DiagnoseArgs),
+    /// Show where a harness would have stepped into stored episodes, and what it would have saved
+    Replay(replay::ReplayArgs),
     /// Load a harness and report every problem in it
     Check(check::CheckArgs),
     /// Put a harness in front of a model's server, for any agent to use
@@ -48,6 +66,12 @@ impl Cli {
             Command::Evolve(args) => evolve::execute(args, &self.global).await,
             Command::Serve(args) => serve::execute(args, &self.global).await,
             Command::Wrap(args) => wrap::execute(args, &self.global).await,
+            Command::Compare(args) => compare::execute(args, &self.global).await,
+            Command::History(args) => history::execute(&args, &self.global),
+            Command::Import(args) => import::execute(&args, &self.global),
+            Command::Export(args) => export::execute(&args, &self.global).await,
+            Command::Diagnose(args) => diagnose::execute(&args, &self.global),
+            Command::Replay(args) => replay::execute(&args, &self.global),
             Command::Check(args) => check::execute(&args, &self.global),
         }
     }

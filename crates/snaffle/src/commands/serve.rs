@@ -56,7 +56,9 @@ pub struct ProxyArgs {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  snaffle serve --upstream http://localhost:11434/v1\n  snaffle serve --model local:HuggingFaceTB/SmolLM2-1.7B-Instruct")]
+#[command(
+    after_help = "Examples:\n  snaffle serve --upstream http://localhost:11434/v1\n  snaffle serve --model local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+)]
 pub struct ServeArgs {
     #[command(flatten)]
     proxy: ProxyArgs,
@@ -80,16 +82,22 @@ impl ProxyArgs {
         let harness = Arc::new(load_harness(&self.harness)?);
         let (backend, model) = match (&self.upstream, self.model) {
             (Some(_), Some(model)) if model.starts_with("local:") || model.contains("@http") => {
-                return Err(Fault::new("--model names a server of its own").with_hint("leave --upstream out, or give only a name").into());
+                return Err(Fault::new("--model names a server of its own")
+                    .with_hint("leave --upstream out, or give only a name")
+                    .into());
             }
             (Some(url), name) => (load_upstream(url, self.upstream_api, secret("SNAFFLE_API_KEY"))?, name),
-            (None, spec) => load_backend(&spec.unwrap_or_default(), self.upstream_api).await.map(|(backend, name)| (backend, Some(name)))?,
+            (None, spec) => load_backend(&spec.unwrap_or_default(), self.upstream_api)
+                .await
+                .map(|(backend, name)| (backend, Some(name)))?,
         };
         if self.check && !backend.speaks(Protocol::Chat) {
             output::warn("--check probes only a Chat Completions upstream");
         } else if self.check {
             let findings = probe(backend.as_ref(), model.as_deref()).await;
-            let findings = findings.map_err(|cause| Fault::new(cause).with_hint("check that the server is running, and the model's name"))?;
+            let findings = findings.map_err(|cause| {
+                Fault::new(cause).with_hint("check that the server is running, and the model's name")
+            })?;
             findings.iter().for_each(|finding| output::warn(format!("{}\nhint: {}", finding.problem, finding.fix)));
             output::note(format!("check: {} problems found with tools, call parsing and the context", findings.len()));
         }
@@ -102,7 +110,8 @@ impl ProxyArgs {
         settings.grants = self.grant.into_iter().collect();
         warn_of_missing_grants(&settings.harness, &settings.grants);
         (settings.model, settings.max_tokens) = (model, self.max_tokens);
-        (settings.observe, settings.emulate_tools, settings.keep_content) = (self.observe, self.emulate_tools, !self.no_content);
+        (settings.observe, settings.emulate_tools, settings.keep_content) =
+            (self.observe, self.emulate_tools, !self.no_content);
         settings.retention = (self.retention > 0).then(|| Duration::from_secs(u64::from(self.retention) * 24 * 3600));
         settings.store = Some(Store::open(&global.store).map_err(Fault::from)?);
         settings.log = Arc::new(|line| output::note(line));
@@ -128,7 +137,8 @@ async fn listen(address: &str) -> std::io::Result<TcpListener> {
 
 pub async fn execute(args: ServeArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
     let token = secret("SNAFFLE_TOKEN");
-    let addresses = tokio::net::lookup_host(&args.listen).await.with_context(|| format!("`{}` is not HOST:PORT", args.listen))?;
+    let addresses =
+        tokio::net::lookup_host(&args.listen).await.with_context(|| format!("`{}` is not HOST:PORT", args.listen))?;
     if token.is_none() && addresses.into_iter().any(|address| !address.ip().is_loopback()) {
         let hint = "put a secret in SNAFFLE_TOKEN, and have clients send it as their API key";
         return Err(Fault::new(format!("listening on {} needs a token", args.listen)).with_hint(hint).into());
@@ -137,13 +147,16 @@ pub async fn execute(args: ServeArgs, global: &GlobalArgs) -> anyhow::Result<Sta
     (settings.token, settings.allowed_hosts, settings.allowed_origins) = (token, args.allow_host, args.allow_origin);
     raise_open_file_limit();
     let listener = listen(&args.listen).await.map_err(|error| {
-        Fault::new(format!("cannot listen on {}: {error}", args.listen)).with_hint("choose another address with --listen")
+        Fault::new(format!("cannot listen on {}: {error}", args.listen))
+            .with_hint("choose another address with --listen")
     })?;
     let stopping = tokio::spawn(exit::signal());
     let address = format!("http://{}", listener.local_addr()?);
     output::note(format!("listening on {address}/v1"));
     if global.json {
-        output::print(serde_json::json!({"base_url": format!("{address}/v1"), "harness_version": settings.harness.version()}))?;
+        output::print(
+            serde_json::json!({"base_url": format!("{address}/v1"), "harness_version": settings.harness.version()}),
+        )?;
     }
     let shutdown = async {
         let _ = stopping.await;

@@ -19,7 +19,9 @@ use crate::exit::{self, Status};
 use crate::output;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  snaffle wrap --upstream http://localhost:11434/v1 -- codex -m qwen3:4b\n  snaffle wrap --model qwen3:4b@http://localhost:11434/v1 -- claude")]
+#[command(
+    after_help = "Examples:\n  snaffle wrap --upstream http://localhost:11434/v1 -- codex -m qwen3:4b\n  snaffle wrap --model qwen3:4b@http://localhost:11434/v1 -- claude"
+)]
 pub struct WrapArgs {
     #[command(flatten)]
     proxy: ProxyArgs,
@@ -33,7 +35,9 @@ fn agent(line: &[OsString], address: &str) -> Command {
     let name = Path::new(&line[0]).file_stem().unwrap_or_default();
     // Codex reads its provider from its configuration, not from the environment.
     if name == "codex" {
-        let provider = format!(r#"{{name = "snaffle", base_url = "{address}/v1", env_key = "OPENAI_API_KEY", wire_api = "responses"}}"#);
+        let provider = format!(
+            r#"{{name = "snaffle", base_url = "{address}/v1", env_key = "OPENAI_API_KEY", wire_api = "responses"}}"#
+        );
         command.args(["-c", "model_provider=snaffle", "-c", &format!("model_providers.snaffle={provider}")]);
     }
     command.args(&line[1..]).envs(proxy_variables(address)).env_remove("SNAFFLE_API_KEY");
@@ -58,7 +62,8 @@ pub async fn execute(args: WrapArgs, global: &GlobalArgs) -> anyhow::Result<Stat
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = format!("http://{}", listener.local_addr()?);
     let mut child = agent(&args.command, &address).spawn().map_err(|error| {
-        Fault::new(format!("cannot start `{}`: {error}", args.command[0].display())).with_hint("put the agent's command after --")
+        Fault::new(format!("cannot start `{}`: {error}", args.command[0].display()))
+            .with_hint("put the agent's command after --")
     })?;
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     let waiting = async {
@@ -77,7 +82,8 @@ pub async fn execute(args: WrapArgs, global: &GlobalArgs) -> anyhow::Result<Stat
         }
     };
     let proxy = Proxy::new(settings);
-    let (status, served) = tokio::join!(waiting, proxy.serve(listener, axum::Router::new(), async { drop(has_ended.await) }));
+    let (status, served) =
+        tokio::join!(waiting, proxy.serve(listener, axum::Router::new(), async { drop(has_ended.await) }));
     served?;
     let status = status?;
     Ok(Status::Code(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))

@@ -64,7 +64,11 @@ impl Suite {
         let (tasks, entries) = tasks::read(&path.with_file_name("").join(&file.tasks))?;
         let source = file.source.map(|source| folder.join(source));
         if let Some(source) = source.as_ref().filter(|source| !source.is_dir()) {
-            return Err(Fault::new(format!("{}: `source` names {}, which is no folder", path.display(), source.display())));
+            return Err(Fault::new(format!(
+                "{}: `source` names {}, which is no folder",
+                path.display(),
+                source.display()
+            )));
         }
         // Editing the agent must not leave its old results standing.
         let mut programs: Vec<PathBuf> = file.command.iter().map(|part| folder.join(part)).collect();
@@ -140,7 +144,7 @@ impl Environment for Suite {
 
 #[async_trait]
 impl Agent for Suite {
-    fn max_steps(&self) -> Option<u32> {
+    fn max_steps(&self, _task: &Task) -> Option<u32> {
         self.max_steps
     }
 
@@ -148,14 +152,23 @@ impl Agent for Suite {
         let entry = self.entries.get(&task.id).ok_or_else(|| Fault::new(format!("there is no task {}", task.id)))?;
         let beside = Some(self.folder.join(&self.command[0])).filter(|_| self.command[0].contains('/'));
         let mut command = Command::new(beside.unwrap_or_else(|| self.command[0].clone().into()));
-        command.args(&self.command[1..]).current_dir(&self.folder).envs(proxy_variables(address)).env("SNAFFLE_MODEL", model);
+        command
+            .args(&self.command[1..])
+            .current_dir(&self.folder)
+            .envs(proxy_variables(address))
+            .env("SNAFFLE_MODEL", model);
         // The model's real key stays with the runner.
-        command.env_remove("SNAFFLE_API_KEY").envs(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].map(|name| (name, "snaffle")));
-        let finished = run_command(&mut command, format!("{}\n", entry.input), self.timeout).await.map_err(|error| {
-            Fault::new(format!("{}: cannot start `{}`: {error}", self.name, self.command[0])).with_hint("check `command` in the suite file")
-        })?;
+        command
+            .env_remove("SNAFFLE_API_KEY")
+            .envs(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].map(|name| (name, "snaffle")));
+        let finished =
+            run_command(&mut command, format!("{}\n", entry.input), self.timeout).await.map_err(|error| {
+                Fault::new(format!("{}: cannot start `{}`: {error}", self.name, self.command[0]))
+                    .with_hint("check `command` in the suite file")
+            })?;
         let Some(status) = finished.status else { return Ok(None) };
-        let last = |text: &str| text.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default().to_owned();
+        let last =
+            |text: &str| text.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default().to_owned();
         let result: Value = serde_json::from_str(&last(&finished.stdout)).unwrap_or_default();
         let reward = result["reward"].as_f64().or(result["reward"].as_bool().map(f64::from));
         match reward.filter(|reward| (0.0..=1.0).contains(reward)) {
@@ -171,7 +184,8 @@ impl Agent for Suite {
 
 /// The variables that send an agent's SDK to the proxy at `address` (`http://HOST:PORT`).
 pub fn proxy_variables(address: &str) -> Vec<(&'static str, String)> {
-    let direct = |name| std::env::var(name).into_iter().chain(["127.0.0.1,localhost".to_owned()]).collect::<Vec<_>>().join(",");
+    let direct =
+        |name| std::env::var(name).into_iter().chain(["127.0.0.1,localhost".to_owned()]).collect::<Vec<_>>().join(",");
     vec![
         ("OPENAI_BASE_URL", format!("{address}/v1")),
         ("OPENAI_API_BASE", format!("{address}/v1")),

@@ -21,7 +21,8 @@ pub(super) struct Entry {
 pub(super) fn read(path: &Path) -> Result<(Vec<Task>, HashMap<String, Entry>), Fault> {
     let text = read_text(path, MAX_TASKS_BYTES)?;
     let fault = |line: usize, cause: String| {
-        Fault::new(format!("{}:{line}: {cause}", path.display())).with_hint(r#"each line is an object such as {"id": "t1", "split": "train"}"#)
+        Fault::new(format!("{}:{line}: {cause}", path.display()))
+            .with_hint(r#"each line is an object such as {"id": "t1", "split": "train"}"#)
     };
     let (mut tasks, mut entries) = (Vec::new(), HashMap::new());
     let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Value>();

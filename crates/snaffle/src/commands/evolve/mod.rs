@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Context;
-use snaffle_evolve::{Evolution, Miner, Notice, Paired, Proposer};
-use snaffle_rollout::{Fault, Outcome, check_harness_destination, load_harness, write_harness};
+use snaffle_evolve::{CommandProposer, Evolution, Miner, ModelProposer, Notice, Objective, Paired, Plan, Proposer};
+use snaffle_rollout::{Fault, Outcome, Runner, check_harness_destination, load_harness, load_model, write_harness};
 
 pub use self::result::{Evolved, Test};
 use crate::args::{EnvArgs, GlobalArgs, ModelArgs, positive, warn_of_missing_grants};
@@ -30,9 +30,24 @@ pub struct EvolveArgs {
     /// The harness to start from and to beat
     #[arg(long, default_value = "none")]
     harness: String,
-    /// Who suggests edits: miner
+    /// Who suggests edits: miner, model:MODEL or command:CMD
     #[arg(long, default_value = "miner")]
     proposer: String,
+    /// The most tokens that a model proposer may spend
+    #[arg(long, value_name = "N", default_value_t = 200_000)]
+    proposer_tokens: u64,
+    /// What to improve. `cost` wants fewer tokens, with success within 10 points
+    #[arg(long, value_parser = ["success", "cost"], default_value = "success")]
+    objective: String,
+    /// The most bytes in the harness's files
+    #[arg(long, value_name = "BYTES", default_value_t = Evolution::DEFAULT_MAX_BYTES)]
+    max_size: usize,
+    /// At the end, take out the new rules that earn nothing on the training tasks
+    #[arg(long)]
+    prune: bool,
+    /// Only say how many episodes it may take, and what the tasks can prove
+    #[arg(long)]
+    plan: bool,
     /// The most training episodes to play
     #[arg(long, value_name = "EPISODES", default_value_t = Evolution::DEFAULT_BUDGET, value_parser = positive::<usize>())]
     budget: usize,
@@ -60,10 +75,18 @@ pub enum Measure {
 pub async fn execute(args: EvolveArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
     let env = args.env.load()?;
     let baseline = Arc::new(load_harness(&args.harness)?);
-    let mut proposer = load_proposer(&args.proposer)?;
-    check_harness_destination(&args.out)?;
+    if args.proposer != "miner" && !["model:", "command:"].iter().any(|kind| args.proposer.starts_with(kind)) {
+        return Err(Fault::new("there is no such proposer").with_hint("use miner, model:MODEL or command:CMD").into());
+    }
+    if !args.plan {
+        check_harness_destination(&args.out)?;
+    }
 
-    let mut evolution = Evolution::new(env, args.model.runner(global).await?);
+    // A plan should not wait for a download.
+    let mut evolution =
+        Evolution::new(env, args.model.runner.build(if args.plan { "idle" } else { &args.model.model }, global).await?);
+    evolution.objective = if args.objective == "cost" { Objective::Cost } else { Objective::Success };
+    (evolution.max_bytes, evolution.prune) = (args.max_size, args.prune);
     warn_of_missing_grants(&baseline, &evolution.runner.grants);
     evolution.baseline = baseline;
     evolution.budget = args.budget;
@@ -71,6 +94,13 @@ pub async fn execute(args: EvolveArgs, global: &GlobalArgs) -> anyhow::Result<St
     evolution.references = !args.no_references;
     let measure = if args.no_test { Measure::Nothing } else { Measure::Tasks(args.limit) };
 
+    let plan = evolution.plan(if args.no_test { Some(0) } else { args.limit });
+    match (args.plan, global.json) {
+        (true, true) => return output::print_json(&plan).map(|()| Status::Done),
+        (true, false) => return output::print(describe(&plan)).map(|()| Status::Done),
+        (false, _) => output::note(describe(&plan)),
+    }
+    let mut proposer = load_proposer(&args, &evolution).await?;
     let (evolved, _) = evolve(&evolution, proposer.as_mut(), &args.out, measure).await?;
     if global.json {
         output::print_json(&evolved)?
@@ -80,11 +110,38 @@ pub async fn execute(args: EvolveArgs, global: &GlobalArgs) -> anyhow::Result<St
     Ok(Status::Done)
 }
 
-fn load_proposer(name: &str) -> Result<Box<dyn Proposer>, Fault> {
-    match name {
-        "miner" => Ok(Box::new(Miner::default())),
-        _ => Err(Fault::new(format!("there is no proposer `{name}`")).with_hint("use --proposer miner")),
+fn describe(Plan { search, certify, measure, confirm_tasks, fewest_tasks, provable_points, .. }: &Plan) -> String {
+    let reach = match provable_points {
+        Some(points) => format!("can prove a gain of about {points} points or more"),
+        None => format!("are too few to certify anything: that takes {fewest_tasks}"),
+    };
+    format!(
+        "At most {search} episodes to search, {certify} to certify and {measure} to measure. The {confirm_tasks} confirm tasks {reach}."
+    )
+}
+
+async fn load_proposer(args: &EvolveArgs, evolution: &Evolution) -> Result<Box<dyn Proposer>, Fault> {
+    Ok(match args.proposer.split_once(':') {
+        Some(("model", spec)) => {
+            let model =
+                if spec == args.model.model { evolution.runner.model.clone() } else { load_model(spec).await? };
+            Box::new(ModelProposer::new(Runner { model, ..evolution.runner.clone() }, args.proposer_tokens))
+        }
+        Some((_, line)) => Box::new(command_proposer(line, args, evolution).await?),
+        None => Box::new(Miner::default()),
+    })
+}
+
+async fn command_proposer(line: &str, args: &EvolveArgs, evolution: &Evolution) -> Result<CommandProposer, Fault> {
+    // An earlier result in the output folder names test tasks.
+    let private =
+        evolution.env.private_paths().into_iter().chain(args.env.data.clone()).chain([args.out.clone()]).collect();
+    let extras = [("hooks.d.ts".to_owned(), snaffle_hooks::DECLARATIONS.to_owned())].into();
+    let proposer = CommandProposer::new(line, evolution.runner.store.clone(), private, extras).await?;
+    if !proposer.is_confined() {
+        output::warn("bubblewrap is missing or cannot run, so the proposer could read the tasks file and the store");
     }
+    Ok(proposer)
 }
 
 /// All three stages. Also gives each test task's outcomes, before and after.
@@ -126,6 +183,9 @@ pub async fn evolve(
         certificate,
     };
     save(serde_json::to_string_pretty(&evolved)? + "\n")?;
+    let Evolved { verdict, harness_version, test, certificate, search, .. } = &evolved;
+    let result = serde_json::json!({"verdict": verdict, "harness_version": harness_version, "test": test, "certificate": certificate, "audit": search.audit});
+    evolution.record(&serde_json::json!({"result": result}))?;
     Ok((evolved, before.into_iter().zip(after).collect()))
 }
 
@@ -136,6 +196,9 @@ fn announce(notice: Notice<'_>) {
             output::note(format!("  {failed} of {episodes} fail at the start{}", result::by_cause(causes)));
         }
         Notice::Solutions { count, origin } => output::note(format!("  learning from {count} {origin}")),
+        Notice::Drifted(drifts) => {
+            drifts.iter().for_each(|drift| output::note(format!("  mending {} ({})", drift.rule, drift.reason)))
+        }
         Notice::Tried(trial) => output::note(format!("  {}", result::trial_line(trial))),
         _ => {}
     }

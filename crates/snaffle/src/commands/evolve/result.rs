@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 use snaffle_core::Grant;
-use snaffle_evolve::{Cause, Certificate, Paired, Search, Side, Trial, Verdict};
+use snaffle_evolve::{Audit, Cause, Certificate, Paired, Search, Side, Trial, Verdict};
 
 use crate::output;
 
@@ -51,7 +51,8 @@ pub(super) fn trial_line(trial: &Trial) -> String {
         format!(" (of {}: won {won}, lost {lost}, wrong writes {:+})", paired.tasks, paired.harm())
     });
     let fate = if trial.kept { "kept" } else { "refused" };
-    format!("{fate:<8}{} [{}]: {}{counts}", trial.title, trial.layer, trial.reason)
+    let layer = trial.layer.map_or("all layers".to_owned(), |layer| layer.to_string());
+    output::plain(&format!("{fate:<8}{} [{layer}]: {}{counts}", trial.title, trial.reason))
 }
 
 impl Display for Evolved {
@@ -74,6 +75,25 @@ impl Display for Evolved {
         if self.test.tasks > 0 {
             writeln!(f, "\n{}\n", self.test)?;
         }
+        let Audit { literal, single_task_rules, train_tasks, train_successes, .. } = &self.search.audit;
+        if self.test.tasks > 0 && *train_tasks > 0 {
+            let gap = 100.0
+                * (*train_successes as f64 / *train_tasks as f64 - self.test.after as f64 / self.test.tasks as f64);
+            writeln!(
+                f,
+                "It solves {train_successes} of {train_tasks} training tasks, {gap:+.0} points from its rate on the test tasks."
+            )?;
+        }
+        if let Some((task, literal)) = literal {
+            writeln!(f, "It holds `{}`, which belongs to task {task} alone.", output::plain(literal))?;
+        }
+        if !single_task_rules.is_empty() {
+            writeln!(
+                f,
+                "These fired in only one training task: {}.",
+                single_task_rules.keys().cloned().collect::<Vec<_>>().join(", ")
+            )?;
+        }
         let errors = self.test.paired.errors + self.certificate.paired.errors;
         if errors > 0 {
             writeln!(f, "{errors} tasks were left out after an error; the same command retries them.")?;
@@ -85,8 +105,9 @@ impl Display for Evolved {
 fn verdict(certificate: &Certificate) -> String {
     let Certificate { paired, e_value, threshold, .. } = certificate;
     let (won, lost) = (paired.won.len(), paired.lost.len());
+    let cheaper = paired.cheaper;
     let counts = format!(
-        "won {won} and lost {lost} of {} confirm tasks (e-value {e_value:.1}, needs {threshold:.0})",
+        "won {won} and lost {lost} of {} confirm tasks, and was cheaper on {cheaper} (e-value {e_value:.1}, needs {threshold:.0})",
         paired.tasks
     );
     match (certificate.verdict, certificate.more_tasks) {

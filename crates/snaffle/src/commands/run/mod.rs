@@ -9,7 +9,9 @@ use snaffle_core::Harness;
 use snaffle_rollout::{Ending, Environment, Fault, Outcome, Task, load_harness, play_reference, sample};
 
 use self::summary::{Heading, Summary};
-use crate::args::{EnvArgs, GlobalArgs, ModelArgs, SplitArg, positive, warn_of_missing_grants};
+use crate::args::{
+    EnvArgs, GlobalArgs, ModelArgs, PriceArgs, SplitArg, positive, warn_of_drift, warn_of_missing_grants,
+};
 use crate::exit::Status;
 use crate::{output, show};
 
@@ -24,7 +26,7 @@ pub struct RunArgs {
     env: EnvArgs,
     #[command(flatten)]
     model: ModelArgs,
-    /// none, general, or a harness folder
+    /// none, a shipped name or a folder
     #[arg(long, default_value = "none")]
     harness: String,
     /// Which tasks to run
@@ -42,6 +44,8 @@ pub struct RunArgs {
     /// Print the first N episodes
     #[arg(long, value_name = "N", default_value_t = 0)]
     show: usize,
+    #[command(flatten)]
+    prices: PriceArgs,
 }
 
 pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
@@ -60,6 +64,7 @@ pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Statu
         _ => play_trials(&args, global, &env, &harness, &tasks).await?,
     };
     warn_of_trouble(&outcomes);
+    let drift = warn_of_drift(&harness, &model, &outcomes);
 
     for outcome in outcomes.iter().take(args.show) {
         let episode = format!("{}\n", show::episode(outcome));
@@ -70,6 +75,12 @@ pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Statu
         split: format!("{:?}", args.split).to_lowercase(),
         control: [REFERENCE, "idle"].contains(&args.model.model.as_str()),
         model,
+        grants: args.model.runner.grant.clone(),
+        cost: args
+            .prices
+            .prices
+            .map(|prices| outcomes.iter().map(|outcome| prices.of(outcome.transcript.usage()) / 1e6).sum()),
+        drift,
         harness: args.harness,
         harness_version: harness.version().to_owned(),
     };

@@ -20,6 +20,10 @@ pub struct Heading {
     pub control: bool,
     pub harness: String,
     pub harness_version: String,
+    pub grants: Vec<snaffle_core::Grant>,
+    /// In money, if prices were given.
+    pub cost: Option<f64>,
+    pub drift: Vec<snaffle_core::Drift>,
 }
 
 #[derive(Serialize)]

@@ -1,0 +1,9 @@
+mod access;
+mod client;
+mod corpus;
+mod errors;
+mod journal;
+mod native;
+mod savers;
+mod support;
+mod turns;
