@@ -29,11 +29,9 @@ pub(crate) fn audit(
 ) -> Audit {
     let mut served: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
     for episode in history {
-        episode
-            .transcript
-            .fired_rules()
-            .into_iter()
-            .for_each(|rule| drop(served.entry(rule).or_default().insert(&episode.task)));
+        for rule in episode.transcript.fired_rules() {
+            served.entry(rule).or_default().insert(&episode.task);
+        }
     }
     let is_new = |rule: &String| candidate.parts().any(|(id, _)| id == rule) && start.parts().all(|(id, _)| id != rule);
     let single = served.into_iter().filter(|(rule, tasks)| tasks.len() == 1 && is_new(rule));

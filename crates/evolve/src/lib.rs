@@ -17,6 +17,7 @@ mod replay;
 mod savings;
 mod search;
 mod solutions;
+mod source;
 pub mod statistics;
 mod written;
 

@@ -33,7 +33,7 @@ fn tokens(messages: &[Message]) -> u64 {
 }
 
 fn shows(view: &View, name: &str) -> bool {
-    view.system.contains(name) || view.messages.iter().rev().any(|message| message.to_text().contains(name))
+    view.messages.iter().rev().any(|message| message.to_text().contains(name)) || view.system.contains(name)
 }
 
 /// Feeds one conversation's recorded turns to a harness. A veto costs a request, and the record then goes on.

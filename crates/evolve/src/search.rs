@@ -75,7 +75,7 @@ pub(crate) async fn run(
     let mut searcher = Searcher::start(evolution, &train).await?;
     searcher.drop_drifted(notify).await?;
     let start = searcher.best.clone();
-    let causes_before = searcher.causes();
+    let causes_before = causes_of(&searcher.standing);
     notify(Notice::Diagnosed { episodes: searcher.standing.len(), causes: &causes_before });
 
     let mut known = if evolution.references { solutions::references(evolution, &train).await? } else { Vec::new() };
@@ -125,7 +125,7 @@ pub(crate) async fn run(
         origin,
         solutions: known.len(),
         causes_before,
-        causes_after: searcher.causes(),
+        causes_after: causes_of(&searcher.standing),
         trials,
         episodes: searcher.spent,
         out_of_budget: searcher.left() == 0,
@@ -133,7 +133,16 @@ pub(crate) async fn run(
     })
 }
 
-fn scored(outcomes: &[Outcome]) -> Vec<Episode> {
+pub(crate) fn causes_of(outcomes: &[Outcome]) -> BTreeMap<Cause, usize> {
+    let mut causes = BTreeMap::new();
+    for outcome in outcomes {
+        let earliest = Episode::all_of(outcome).iter().filter_map(diagnose).map(|diagnosis| diagnosis.cause).min();
+        earliest.into_iter().for_each(|cause| *causes.entry(cause).or_default() += 1);
+    }
+    causes
+}
+
+pub(crate) fn scored(outcomes: &[Outcome]) -> Vec<Episode> {
     outcomes.iter().filter(|outcome| !outcome.is_error()).flat_map(Episode::all_of).collect()
 }
 
@@ -257,14 +266,6 @@ impl<'e> Searcher<'e> {
 
     fn left(&self) -> usize {
         self.evolution.budget.saturating_sub(self.spent)
-    }
-
-    fn causes(&self) -> BTreeMap<Cause, usize> {
-        let mut causes = BTreeMap::new();
-        for diagnosis in scored(&self.standing).iter().filter_map(diagnose) {
-            *causes.entry(diagnosis.cause).or_default() += 1;
-        }
-        causes
     }
 
     async fn play(&mut self, label: &str, harness: &Arc<Harness>, tasks: &[Task]) -> Result<Vec<Outcome>, Fault> {

@@ -118,6 +118,14 @@ pub trait Environment: Send + Sync {
         None
     }
 
+    /// The same tasks for a copy of the agent in which these files are written, or removed.
+    fn with_source(
+        &self,
+        _changes: &std::collections::BTreeMap<String, Option<String>>,
+    ) -> Result<std::sync::Arc<dyn Environment>, Fault> {
+        Err(Fault::new(format!("{} has no agent of its own to edit", self.name())))
+    }
+
     /// Where its tasks and answers are kept, which a proposer must not read.
     fn private_paths(&self) -> Vec<std::path::PathBuf> {
         Vec::new()

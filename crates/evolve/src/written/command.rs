@@ -19,6 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(3600);
 const FOLDER: &str = "\n\n\
 - `harness/` is the harness. Edit it in place. Nothing else that you change is kept.\n\
 - `evidence.md` has the findings, the earlier attempts, and failures beside successes. `episodes/` has every episode.\n\
+- `handbook/` maps the harness, and the agent's source if it is known. Each `failures.md` links failures to sites.\n\
 - `reference.md` and `harness.schema.json` describe `harness.toml`. `hooks.d.ts` describes `hooks/*.js`.\n\
 - `./snaffle check harness` loads your edit. `./snaffle replay --harness harness` shows where it would step in.\n\
 - End with one line on stdout that says what the edit does. If no edit would help, change nothing.\n";
@@ -109,7 +110,7 @@ impl CommandProposer {
     }
 
     /// Runs the command in a folder that holds `files`, and gives its last line and the folder.
-    pub(crate) async fn work(
+    async fn work(
         &self,
         files: &BTreeMap<String, String>,
         evidence: &Evidence<'_>,
@@ -171,9 +172,23 @@ impl CommandProposer {
         files.insert("harness.schema.json".into(), format!("{:#}", manifest_schema()));
         files.extend(evidence.harness.files().iter().map(|(path, text)| (format!("harness/{path}"), text.clone())));
 
+        self.edit(&files, evidence, |folder| read_harness_files(&folder.join("harness"), false).unwrap_or_default())
+            .await
+    }
+
+    /// The command's title for its edit, and what `read` finds in its folder afterwards.
+    pub(crate) async fn edit(
+        &self,
+        files: &BTreeMap<String, String>,
+        evidence: &Evidence<'_>,
+        read: impl FnOnce(&Path) -> BTreeMap<String, String>,
+    ) -> Result<(String, BTreeMap<String, String>), Fault> {
         // An agent answers differently each time, so a search can resume only from its recorded answers.
-        let programs: Vec<_> =
-            self.line.iter().map(|word| std::fs::metadata(word).and_then(|file| file.modified()).ok()).collect();
+        let programs: Vec<_> = self
+            .line
+            .iter()
+            .map(|word| std::fs::metadata(word).ok().filter(|file| file.is_file())?.modified().ok())
+            .collect();
         let key = format!(
             "proposal {}",
             snaffle_rollout::digest(&json!([self.line, programs, self.schedule.round, files]).to_string())
@@ -181,8 +196,8 @@ impl CommandProposer {
         if let Some(known) = self.store.ledger(&key)?.pop().and_then(|entry| serde_json::from_value(entry).ok()) {
             return Ok(known);
         }
-        let (title, folder) = self.work(&files, evidence).await?;
-        let edited = read_harness_files(&folder.path().join("harness"), false).unwrap_or_default();
+        let (title, folder) = self.work(files, evidence).await?;
+        let edited = read(folder.path());
         self.store.append_ledger(&key, &json!([title, edited]))?;
         Ok((title, edited))
     }

@@ -6,6 +6,7 @@ mod demo;
 mod diagnose;
 mod evolve;
 mod export;
+mod handbook;
 mod history;
 mod import;
 mod replay;
@@ -47,6 +48,8 @@ enum Command {
     Diagnose(diagnose::DiagnoseArgs),
     /// Show where a harness would have stepped into stored episodes, and what it would have saved
     Replay(replay::ReplayArgs),
+    /// Map a harness's code by behaviour, and find the lines to change
+    Handbook(handbook::HandbookArgs),
     /// Load a harness and report every problem in it
     Check(check::CheckArgs),
     /// Put a harness in front of a model's server, for any agent to use
@@ -72,6 +75,7 @@ impl Cli {
             Command::Export(args) => export::execute(&args, &self.global).await,
             Command::Diagnose(args) => diagnose::execute(&args, &self.global),
             Command::Replay(args) => replay::execute(&args, &self.global),
+            Command::Handbook(args) => handbook::execute(args, &self.global).await,
             Command::Check(args) => check::execute(&args, &self.global),
         }
     }

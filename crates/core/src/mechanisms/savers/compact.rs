@@ -44,7 +44,7 @@ impl Default for Compact {
             window: None,
             prices: Prices::default(),
             call_bytes: 70,
-            names: 4000,
+            names: 12_000,
             summarize: false,
         }
     }

@@ -28,7 +28,7 @@ pub(crate) struct ShortenResult {
 
 impl Default for ShortenResult {
     fn default() -> Self {
-        Self { over: 6000, keep: 1500, names: 1500, repeated_over: 400, repeat_window: 3 }
+        Self { over: 6000, keep: 1500, names: 3000, repeated_over: 400, repeat_window: 3 }
     }
 }
 

@@ -1,9 +1,11 @@
 //! A suite file: any agent, in any language, as an environment.
 
+mod source;
 mod tasks;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -46,6 +48,8 @@ pub(super) struct Suite {
     tasks: Vec<Task>,
     entries: HashMap<String, tasks::Entry>,
     fingerprint: String,
+    /// The copy that it runs in, if it is not the user's own.
+    _scratch: Option<Arc<tempfile::TempDir>>,
 }
 
 impl Suite {
@@ -72,7 +76,7 @@ impl Suite {
         }
         // Editing the agent must not leave its old results standing.
         let mut programs: Vec<PathBuf> = file.command.iter().map(|part| folder.join(part)).collect();
-        source.iter().for_each(|source| programs.extend(source_files(source)));
+        source.iter().for_each(|source| programs.extend(source::files(source)));
         let contents = programs.iter().filter_map(|path| {
             let size = path.metadata().ok().filter(|details| details.is_file())?.len();
             Some(read_text(path, MAX_HASHED_BYTES).map_or_else(|_| size.to_string(), |text| digest(&text)))
@@ -90,21 +94,9 @@ impl Suite {
             tasks_file,
             tasks,
             entries,
+            _scratch: None,
         })
     }
-}
-
-/// The code and prompts under a folder, in a fixed order.
-fn source_files(folder: &Path) -> Vec<PathBuf> {
-    const KINDS: [&str; 12] = ["py", "rs", "ts", "tsx", "js", "mjs", "go", "yaml", "yml", "j2", "jinja", "txt"];
-    let mut entries: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().collect();
-    entries.sort_by_key(std::fs::DirEntry::file_name);
-    let files = |entry: std::fs::DirEntry| match entry.file_name().to_string_lossy().as_ref() {
-        name if name.starts_with('.') || ["node_modules", "target", "venv"].contains(&name) => Vec::new(),
-        _ if entry.file_type().is_ok_and(|kind| kind.is_dir()) => source_files(&entry.path()),
-        name => Vec::from_iter(name.rsplit('.').next().filter(|kind| KINDS.contains(kind)).map(|_| entry.path())),
-    };
-    entries.into_iter().flat_map(files).collect()
 }
 
 #[async_trait]
@@ -135,6 +127,39 @@ impl Environment for Suite {
 
     fn source(&self) -> Option<&Path> {
         self.source.as_deref()
+    }
+
+    fn with_source(&self, changes: &BTreeMap<String, Option<String>>) -> Result<Arc<dyn Environment>, Fault> {
+        let inside = || {
+            Some(
+                self.source
+                    .as_ref()?
+                    .canonicalize()
+                    .ok()?
+                    .strip_prefix(self.folder.canonicalize().ok()?)
+                    .ok()?
+                    .to_owned(),
+            )
+        };
+        let inside = inside().ok_or_else(|| {
+            Fault::new(format!("{}: to be edited, `source` must be in the suite's folder", self.name))
+        })?;
+        let copy = || {
+            let scratch = tempfile::tempdir()?;
+            let folder = scratch.path().join("suite");
+            source::copy(&self.folder, &folder)?;
+            changes.iter().try_for_each(|(name, text)| source::change(&folder.join(&inside), name, text.as_deref()))?;
+            std::io::Result::Ok((folder, scratch))
+        };
+        let (folder, scratch) = copy().map_err(|error| Fault::new(format!("cannot copy the agent: {error}")))?;
+        let fingerprint = digest(&format!("{} {changes:?}", self.fingerprint));
+        Ok(Arc::new(Self {
+            source: Some(folder.join(inside)),
+            folder,
+            fingerprint,
+            _scratch: Some(Arc::new(scratch)),
+            ..self.clone()
+        }))
     }
 
     fn private_paths(&self) -> Vec<PathBuf> {

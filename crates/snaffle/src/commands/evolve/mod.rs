@@ -7,7 +7,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Context;
-use snaffle_evolve::{CommandProposer, Evolution, Miner, ModelProposer, Notice, Objective, Paired, Plan, Proposer};
+use snaffle_core::Grant;
+use snaffle_evolve::{
+    CommandProposer, Evolution, Miner, ModelProposer, Notice, Objective, Paired, Plan, Proposer, Search,
+};
 use snaffle_rollout::{Fault, Outcome, Runner, check_harness_destination, load_harness, load_model, write_harness};
 
 pub use self::result::{Evolved, Test};
@@ -17,6 +20,7 @@ use crate::output;
 
 /// Written beside the harness's files, and no part of its version.
 const RECORD: &str = "evolution.json";
+const PATCH: &str = "source.patch";
 
 #[derive(clap::Args)]
 pub struct EvolveArgs {
@@ -100,8 +104,20 @@ pub async fn execute(args: EvolveArgs, global: &GlobalArgs) -> anyhow::Result<St
         (true, false) => return output::print(describe(&plan)).map(|()| Status::Done),
         (false, _) => output::note(describe(&plan)),
     }
-    let mut proposer = load_proposer(&args, &evolution).await?;
-    let (evolved, _) = evolve(&evolution, proposer.as_mut(), &args.out, measure).await?;
+    let (evolved, _) = if evolution.runner.grants.contains(&Grant::EditSource) {
+        let line =
+            args.proposer.strip_prefix("command:").context("--grant edit-source needs --proposer command:CMD")?;
+        let started = Instant::now();
+        let (search, edited, patch) =
+            evolution.search_source(&command_proposer(line, &args, &evolution).await?, &mut announce).await?;
+        write_harness(&search.harness, &args.out)?;
+        let path = args.out.join(PATCH);
+        std::fs::write(&path, patch).with_context(|| format!("cannot write {}", path.display()))?;
+        output::note(format!("The patch is in {}. Apply it in the source folder with `patch -p1`.", path.display()));
+        prove(&edited, search, &args.out, measure, started).await?
+    } else {
+        evolve(&evolution, load_proposer(&args, &evolution).await?.as_mut(), &args.out, measure).await?
+    };
     if global.json {
         output::print_json(&evolved)?
     } else {
@@ -155,6 +171,16 @@ pub async fn evolve(
     output::note("Searching on training tasks.");
     let search = evolution.search(proposer, &mut announce).await?;
     write_harness(&search.harness, out)?;
+    prove(evolution, search, out, measure, started).await
+}
+
+async fn prove(
+    evolution: &Evolution,
+    search: Search,
+    out: &Path,
+    measure: Measure,
+    started: Instant,
+) -> anyhow::Result<(Evolved, Vec<(Outcome, Outcome)>)> {
     // An earlier run's verdict must not stand beside this candidate if the run is cut short.
     let record = out.join(RECORD);
     let save =

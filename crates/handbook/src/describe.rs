@@ -1,0 +1,202 @@
+//! Prose. Without a model it is the code's own; with one, the model writes words and never a locator.
+
+use crate::facts::Kind;
+use crate::graph::Id;
+use crate::index::write_whole;
+use crate::notes::PROSE_FILE;
+use crate::words::{exact, hash};
+use crate::{Error, Handbook};
+
+const SHOWN_SOURCE_BYTES: usize = 1800;
+const MIN_DESCRIBED_LINES: u32 = 5;
+const MAX_NAME_WORDS: usize = 6;
+
+/// Something for a model to describe.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Question {
+    pub prompt: String,
+    key: String,
+}
+
+impl Handbook {
+    fn answer(&self, key: &str) -> Option<&str> {
+        self.prose.answers.get(key).map(String::as_str).filter(|answer| !answer.is_empty())
+    }
+
+    fn unit_key(&self, id: Id) -> String {
+        format!("unit {:016x}", self.unit(id).fingerprint)
+    }
+
+    /// A stage keeps its prose while its leading units keep their names, wherever they move.
+    fn stage_key(&self, stage: usize, part: &str) -> String {
+        let names = self.leading_units(stage).into_iter().take(4).map(|id| hash(self.unit(id).own_name().as_bytes()));
+        format!(
+            "stage {part} {:016x}",
+            names.reduce(u64::wrapping_add).unwrap_or(hash(self.stages[stage].name.as_bytes()))
+        )
+    }
+
+    /// A stage's functions and types, those that the rest leans on most first.
+    pub(crate) fn leading_units(&self, stage: usize) -> Vec<Id> {
+        let all = self.stages[stage].files.iter().flat_map(|file| self.units_of(*file));
+        let mut ids: Vec<Id> = all.filter(|id| matches!(self.unit(*id).kind, Kind::Function | Kind::Type)).collect();
+        let weight = |id: &Id| {
+            let members = self.units_of(self.file_number(*id)).filter(|other| {
+                self.unit(*id).kind == Kind::Type && self.unit(*other).owner() == Some(&self.unit(*id).name)
+            });
+            members
+                .chain([*id])
+                .map(|id| self.graph.callers[id as usize].len().min(12) + self.graph.callees[id as usize].len())
+                .sum::<usize>()
+        };
+        ids.sort_by_cached_key(|id| std::cmp::Reverse(weight(id)));
+        ids
+    }
+
+    pub(crate) fn unit_summary(&self, id: Id) -> &str {
+        Some(&*self.unit(id).summary)
+            .filter(|own| !own.is_empty())
+            .or_else(|| self.answer(&self.unit_key(id)))
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn stage_name(&self, stage: usize) -> String {
+        let own = &self.stages[stage];
+        let written = (!own.is_pinned && !self.prose.answers.is_empty())
+            .then(|| self.answer(&self.stage_key(stage, "name")))
+            .flatten();
+        written.map_or_else(|| own.name.clone(), |name| format!("{name} ({})", own.name))
+    }
+
+    pub(crate) fn stage_summary(&self, stage: usize) -> String {
+        let modules = self.stages[stage]
+            .files
+            .iter()
+            .filter_map(|file| Some((&self.index.files[*file], self.index.files[*file].units.first()?)));
+        let mut documented = modules
+            .filter(|(_, module)| !module.summary.is_empty() && !module.summary.to_lowercase().contains("copyright"));
+        let is_front = |path: &str| {
+            ["__init__.py", "mod.rs", "lib.rs", "index.ts", "doc.go"].iter().any(|name| path.ends_with(name))
+        };
+        let front = documented.clone().filter(|(file, _)| is_front(&file.path)).min_by_key(|(file, _)| file.path.len());
+        let own =
+            front.or(documented.next()).map(|(_, module)| &*module.summary).filter(|_| !self.stages[stage].is_aside);
+        let leader = || {
+            self.leading_units(stage)
+                .into_iter()
+                .take(3)
+                .map(|id| self.unit_summary(id))
+                .find(|summary| !summary.is_empty())
+        };
+        let given = self.stages[stage].summary.as_deref().or(self.answer(&self.stage_key(stage, "summary")));
+        given.or(own).or_else(leader).unwrap_or_default().to_owned()
+    }
+
+    pub(crate) fn system_summary(&self) -> &str {
+        self.answer(&self.system_key()).unwrap_or_default()
+    }
+
+    fn system_key(&self) -> String {
+        format!(
+            "system {:016x}",
+            self.stages.iter().map(|stage| hash(stage.name.as_bytes())).fold(0, u64::wrapping_add)
+        )
+    }
+
+    pub(crate) fn source_of(&self, id: Id) -> String {
+        let (first, last) = self.unit(id).lines;
+        let bytes = std::fs::read(self.root.join(&self.file(id).path)).unwrap_or_default();
+        String::from_utf8_lossy(&bytes)
+            .lines()
+            .skip(first as usize - 1)
+            .take((last - first + 1) as usize)
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    /// What has no prose yet, the most useful first: the stages, the system, then undocumented functions.
+    pub fn questions(&self) -> impl Iterator<Item = Question> {
+        let stages =
+            || (0..self.stages.len()).filter(|stage| !self.stages[*stage].is_aside && !self.stages[*stage].is_pinned);
+        let about_stage = move |stage: usize| {
+            let line = |id: Id| format!("- {} {}\n", self.label(id), self.unit_summary(id));
+            let files: Vec<&str> =
+                self.stages[stage].files.iter().take(8).map(|file| self.index.files[*file].path.as_str()).collect();
+            let facts = format!(
+                "One part of a program has the files {}.\n{}\n",
+                files.join(", "),
+                self.leading_units(stage).into_iter().take(10).map(line).collect::<String>()
+            );
+            [
+                (
+                    "name",
+                    "Give a title of two to four words for what this part does at run time. Write only the title.",
+                ),
+                ("summary", "Say in one sentence what this part does at run time."),
+            ]
+            .map(|(part, ask)| Question { prompt: format!("{facts}{ask}"), key: self.stage_key(stage, part) })
+        };
+        let system = std::iter::once_with(move || {
+            let parts: String = stages()
+                .map(|stage| format!("- {}: {}\n", self.stages[stage].name, self.stage_summary(stage)))
+                .collect();
+            Question {
+                prompt: format!("A program has these parts:\n{parts}\nSay in one sentence what the program does."),
+                key: self.system_key(),
+            }
+        });
+        let mut units: Vec<Id> = stages().flat_map(|stage| self.leading_units(stage)).collect();
+        units.retain(|id| {
+            self.unit(*id).kind == Kind::Function
+                && self.unit_summary(*id).is_empty()
+                && self.unit(*id).lines.1 - self.unit(*id).lines.0 >= MIN_DESCRIBED_LINES
+        });
+        units.sort_by_key(|id| {
+            std::cmp::Reverse(self.graph.callers[*id as usize].len() + self.graph.callees[*id as usize].len())
+        });
+        let about_unit = move |id: Id| {
+            let source = self.source_of(id);
+            Question {
+                prompt: format!(
+                    "```\n{}\n```\nSay in one short sentence what this does.",
+                    &source[..source.floor_char_boundary(SHOWN_SOURCE_BYTES)]
+                ),
+                key: self.unit_key(id),
+            }
+        };
+        stages()
+            .flat_map(about_stage)
+            .chain(system)
+            .chain(units.into_iter().map(about_unit))
+            .filter(|question| !self.prose.answers.contains_key(&question.key))
+    }
+
+    /// Keeps a model's answer, unless it names a file or a symbol that the tree does not have, and says whether it
+    /// did. Either way the question is not asked again.
+    pub fn take_answer(&mut self, question: &Question, answer: &str) -> Result<bool, Error> {
+        let line = answer.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+        let sentence =
+            line.split_inclusive(". ").next().unwrap_or_default().trim().trim_matches(['"', '*', '#']).trim();
+        let is_name = question.key.starts_with("stage name");
+        let is_real = |word: &str| {
+            let word = word.trim_matches(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            let is_code = word.contains(['_', '/', ':'])
+                || crate::Language::of(word).is_some()
+                || (word.contains('.') && word.len() > 5);
+            !is_code || question.prompt.contains(word) || self.graph.by_name.contains_key(&exact(word))
+        };
+        let fits =
+            (1..=300).contains(&sentence.len()) && (!is_name || sentence.split_whitespace().count() <= MAX_NAME_WORDS);
+        let is_kept = fits && sentence.split_whitespace().all(is_real);
+        let kept = if is_name { sentence.trim_end_matches('.') } else { sentence };
+        self.prose
+            .answers
+            .insert(question.key.clone(), if is_kept { kept.replace(char::is_control, " ") } else { String::new() });
+        if let Some(path) = self.folder.as_ref().map(|folder| folder.join(PROSE_FILE)) {
+            write_whole(&path, &serde_json::to_vec_pretty(&self.prose).unwrap_or_default())
+                .map_err(|error| Error::at(&path, error))?;
+        }
+        Ok(is_kept)
+    }
+}
