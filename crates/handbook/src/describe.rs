@@ -50,6 +50,8 @@ impl Handbook {
                 .map(|id| self.graph.callers[id as usize].len().min(12) + self.graph.callees[id as usize].len())
                 .sum::<usize>()
         };
+        // A constructor says less than its type.
+        ids.retain(|id| !["__init__", "new", "default", "constructor"].contains(&self.unit(*id).own_name()));
         ids.sort_by_cached_key(|id| std::cmp::Reverse(weight(id)));
         ids
     }

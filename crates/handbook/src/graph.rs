@@ -128,6 +128,13 @@ fn type_of(unit: &Unit) -> Option<&str> {
     if unit.kind == Kind::Type { Some(&unit.name) } else { unit.owner() }
 }
 
+/// A plain word such as `name` is a field of countless types that the tree does not define.
+fn is_meant(holder: &str, field: &str, unit: &Unit) -> bool {
+    field.contains(|letter: char| letter == '_' || letter.is_uppercase())
+        || ["Config", "Settings", "Options", "State"].iter().any(|ending| holder.ends_with(ending))
+        || unit.mentions.binary_search(&exact(holder)).is_ok()
+}
+
 /// A field reached through another object belongs to the type that has such a field, if only one does.
 fn registers(units: &[(Id, &Unit)]) -> Vec<Register> {
     let accesses = || units.iter().flat_map(|(id, unit)| unit.accesses.iter().map(move |access| (*id, *unit, access)));
@@ -140,7 +147,11 @@ fn registers(units: &[(Id, &Unit)]) -> Vec<Register> {
     for (id, unit, access) in accesses() {
         let holder = match access.scope {
             Scope::Own => type_of(unit),
-            Scope::Other => holders.get(&exact(&access.name)).copied().unwrap_or(Some("key")),
+            Scope::Other => match holders.get(&exact(&access.name)) {
+                Some(holder) => holder.filter(|holder| is_meant(holder, &access.name, unit)),
+                None => Some("key"),
+            },
+            Scope::Key => Some("key"),
             Scope::Global => Some(""),
             Scope::Environment => Some("env"),
         };

@@ -80,7 +80,7 @@ pub(crate) fn derive(files: &[File], graph: &Graph, pins: &[Pin]) -> (Vec<Stage>
                 leaders = "entry points".into();
             }
             let name = match words.join(" / ") {
-                place if place.is_empty() => leaders,
+                place if place.is_empty() => format!("top level: {leaders}"),
                 place if is_split => format!("{place}: {leaders}"),
                 place => place,
             };

@@ -1,7 +1,5 @@
 //! How the process ends: its status, its error message, and Ctrl-C.
 
-use std::process::ExitCode;
-
 use snaffle_rollout::{Fault, HarnessError};
 
 use crate::output::{self, ClosedPipe};
@@ -35,7 +33,7 @@ pub async fn terminated() {
     }
 }
 
-pub fn run_to_exit(handles_signals: bool, command: impl Future<Output = anyhow::Result<Status>>) -> ExitCode {
+pub fn run_to_exit(handles_signals: bool, command: impl Future<Output = anyhow::Result<Status>>) -> u8 {
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         // A task of its own, so that it is heard while the command is busy. The store needs no farewell.
         runtime.spawn(async move {
@@ -52,14 +50,14 @@ pub fn run_to_exit(handles_signals: bool, command: impl Future<Output = anyhow::
         result
     });
     match result {
-        Ok(Status::Done) => ExitCode::SUCCESS,
-        Ok(Status::Code(code)) => code.into(),
-        Ok(Status::CheckFailed) => CHECK_FAILED.into(),
-        Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
+        Ok(Status::Done) => 0,
+        Ok(Status::Code(code)) => code,
+        Ok(Status::CheckFailed) => CHECK_FAILED,
+        Err(error) if error.is::<ClosedPipe>() => 0,
         Err(error) => {
             output::note(format!("error: {error:#}"));
             output::note(format!("hint: {}", hint(&error).as_deref().unwrap_or("see `snaffle help`")));
-            BAD_INPUT.into()
+            BAD_INPUT
         }
     }
 }

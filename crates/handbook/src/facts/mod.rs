@@ -39,8 +39,10 @@ pub(crate) struct Access {
 pub(crate) enum Scope {
     /// A field of the unit's own type.
     Own,
-    /// A field of something else, or a key.
+    /// A field of something else.
     Other,
+    /// A key of a dictionary.
+    Key,
     Global,
     Environment,
 }
@@ -166,8 +168,22 @@ fn first_sentence(doc: &str) -> Box<str> {
         .take_while(|line| !line.is_empty() && !line.starts_with('@'))
         .collect::<Vec<_>>()
         .join(" ");
-    let sentence = paragraph.split_inclusive(". ").next().unwrap_or_default().trim();
-    sentence[..sentence.floor_char_boundary(200)].into()
+    // A link keeps its words.
+    let unlinked = paragraph
+        .split("](")
+        .enumerate()
+        .map(|(place, part)| if place == 0 { part } else { part.split_once(')').map_or(part, |(_, rest)| rest) });
+    let paragraph = unlinked.collect::<String>().replace('[', "").replace("e.g. ", "e.g., ");
+    match paragraph.split_inclusive(". ").next().unwrap_or_default().trim() {
+        sentence if sentence.len() > 200 => {
+            format!("{} ...", sentence[..sentence.floor_char_boundary(200)].rsplit_once(' ').unwrap_or_default().0)
+                .into()
+        }
+        // It only introduces a list.
+        sentence if sentence.ends_with(':') => "".into(),
+        sentence if sentence.ends_with(char::is_alphanumeric) => format!("{sentence}.").into(),
+        sentence => sentence.into(),
+    }
 }
 
 /// A file's units, the module's first, and whether its syntax was sound.

@@ -203,7 +203,7 @@ impl<'w> Walk<'w> {
                     {
                         touch(key, Scope::Environment, role == Role::Index && self.is_written(node));
                     } else if role == Role::Index || target.ends_with(".get") {
-                        touch(key, Scope::Other, role == Role::Index && self.is_written(node));
+                        touch(key, Scope::Key, role == Role::Index && self.is_written(node));
                     }
                 }
                 unit.paths.dispatches |=
@@ -215,7 +215,12 @@ impl<'w> Walk<'w> {
                 true,
             ),
             Role::Initializer => {
-                touch(self.text(node.named_child(0)).trim_matches(['"', '\'']), Scope::Other, true);
+                let key = self.text(node.named_child(0));
+                touch(
+                    key.trim_matches(['"', '\'']),
+                    if key.starts_with(['"', '\'']) { Scope::Key } else { Scope::Other },
+                    true,
+                );
                 unit.paths.dispatches |= unit.kind == Kind::Constant
                     && node
                         .named_child(1)

@@ -16,6 +16,17 @@ impl Handbook {
         self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    /// A name that several files use comes with its file's.
+    fn telling_label(&self, id: Id) -> String {
+        let is_shared = self.twins(id).any(|other| self.unit(other).name == self.unit(id).name)
+            || self.unit(id).kind == Kind::Setting;
+        if is_shared {
+            format!("{} in {}", self.label(id), self.file(id).path.rsplit('/').next().unwrap_or_default())
+        } else {
+            self.label(id).to_owned()
+        }
+    }
+
     fn stages_of(&self, register: &Register) -> BTreeSet<usize> {
         register.sites().map(|id| self.homes[self.file_number(id)]).collect()
     }
@@ -34,7 +45,7 @@ impl Handbook {
 
     fn register_line(&self, register: &Register) -> String {
         let names = |sites: &[(Id, u32)]| {
-            sites.iter().take(3).map(|(id, _)| self.label(*id)).collect::<Vec<_>>().join(", ")
+            sites.iter().take(3).map(|(id, _)| self.telling_label(*id)).collect::<Vec<_>>().join(", ")
                 + if sites.len() > 3 { ", ..." } else { "" }
         };
         let written = if register.writes.is_empty() {
@@ -54,11 +65,11 @@ impl Handbook {
             self.system_summary()
         );
         for stage in 0..self.stages.len() {
-            let leaders: Vec<&str> = self
+            let leaders: Vec<String> = self
                 .leading_units(stage)
                 .into_iter()
                 .take(3)
-                .map(|id| self.label(id))
+                .map(|id| self.telling_label(id))
                 .filter(|_| !self.stages[stage].is_aside)
                 .collect();
             let leaders = if leaders.is_empty() { String::new() } else { format!(" Start at {}.", leaders.join(", ")) };

@@ -12,9 +12,6 @@ use crate::args::{EnvArgs, GlobalArgs, RunnerArgs, SplitArg, positive, warn_of_m
 use crate::exit::Status;
 use crate::output;
 
-/// Where the store keeps comparisons, for the report.
-pub const LEDGER: &str = "comparison";
-
 #[derive(clap::Args)]
 #[command(
     after_help = "Exits with status 1 if a harness is significantly worse than the baseline.\n\nExample:\n  snaffle compare --env suite.toml --harness my-harness --model A@URL --model B@URL --ablate"
@@ -87,7 +84,9 @@ pub async fn execute(args: CompareArgs, global: &GlobalArgs) -> anyhow::Result<S
     let (regressions, switches) = (findings.regressions().count(), findings.switches());
     let document =
         json!({"cells": findings.cells, "regressions": regressions, "switches": switches, "grants": args.runner.grant});
-    Store::open(&global.store).and_then(|store| store.append_ledger(LEDGER, &document)).map_err(Fault::from)?;
+    Store::open(&global.store)
+        .and_then(|store| store.append_ledger(crate::report::COMPARISONS, &document))
+        .map_err(Fault::from)?;
     if args.write_switches && !switches.is_empty() {
         write_harness(&last.extended(&switches.join("\n")).map_err(Fault::new)?, Path::new(&last_name))?;
         output::note(format!(

@@ -9,7 +9,9 @@ mod export;
 mod handbook;
 mod history;
 mod import;
+mod init;
 mod replay;
+mod report;
 mod run;
 mod serve;
 mod wrap;
@@ -50,6 +52,12 @@ enum Command {
     Replay(replay::ReplayArgs),
     /// Map a harness's code by behaviour, and find the lines to change
     Handbook(handbook::HandbookArgs),
+    /// Write the store as one HTML page
+    Report(report::ReportArgs),
+    /// Write a harness, a suite and a sample agent to start from
+    Init(init::InitArgs),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
     /// Load a harness and report every problem in it
     Check(check::CheckArgs),
     /// Put a harness in front of a model's server, for any agent to use
@@ -76,6 +84,13 @@ impl Cli {
             Command::Diagnose(args) => diagnose::execute(&args, &self.global),
             Command::Replay(args) => replay::execute(&args, &self.global),
             Command::Handbook(args) => handbook::execute(args, &self.global).await,
+            Command::Report(args) => report::execute(&args, &self.global),
+            Command::Init(args) => init::execute(&args, &self.global),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut <Self as clap::CommandFactory>::command(), "snaffle", &mut script);
+                crate::output::print(String::from_utf8_lossy(&script)).map(|()| Status::Done)
+            }
             Command::Check(args) => check::execute(&args, &self.global),
         }
     }

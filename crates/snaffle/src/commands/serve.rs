@@ -18,7 +18,7 @@ use crate::output;
 #[derive(clap::Args)]
 pub struct ProxyArgs {
     /// The model server's base URL, such as http://localhost:11434/v1
-    #[arg(long, value_name = "BASE_URL", required_unless_present = "model")]
+    #[arg(long, value_name = "BASE_URL")]
     upstream: Option<String>,
     /// What the upstream speaks: any of chat, messages and responses. The others are translated to chat
     #[arg(long, value_name = "APIS", value_delimiter = ',', default_value = "chat")]
@@ -84,6 +84,11 @@ impl ProxyArgs {
             (Some(_), Some(model)) if model.starts_with("local:") || model.contains("@http") => {
                 return Err(Fault::new("--model names a server of its own")
                     .with_hint("leave --upstream out, or give only a name")
+                    .into());
+            }
+            (None, None) => {
+                return Err(Fault::new("there is no model to serve")
+                    .with_hint("give --upstream BASE_URL, or --model")
                     .into());
             }
             (Some(url), name) => (load_upstream(url, self.upstream_api, secret("SNAFFLE_API_KEY"))?, name),
@@ -152,7 +157,7 @@ pub async fn execute(args: ServeArgs, global: &GlobalArgs) -> anyhow::Result<Sta
     })?;
     let stopping = tokio::spawn(exit::signal());
     let address = format!("http://{}", listener.local_addr()?);
-    output::note(format!("listening on {address}/v1"));
+    output::note(format!("listening on {address}/v1, with the report at {address}/report"));
     if global.json {
         output::print(
             serde_json::json!({"base_url": format!("{address}/v1"), "harness_version": settings.harness.version()}),
@@ -166,6 +171,17 @@ pub async fn execute(args: ServeArgs, global: &GlobalArgs) -> anyhow::Result<Sta
             std::process::exit(130);
         });
     };
-    Proxy::new(settings).serve(listener, axum::Router::new(), shutdown).await?;
+    let store = settings.store.clone();
+    let report = move || async move {
+        let page =
+            tokio::task::spawn_blocking(move || crate::report::page(&store.context("there is no store")?, None)).await;
+        page.map_err(anyhow::Error::from)
+            .flatten()
+            .map(axum::response::Html)
+            .map_err(|error| (axum::http::StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+    };
+    Proxy::new(settings)
+        .serve(listener, axum::Router::new().route("/report", axum::routing::get(report)), shutdown)
+        .await?;
     Ok(Status::Done)
 }

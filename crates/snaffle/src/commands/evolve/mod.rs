@@ -23,6 +23,9 @@ const RECORD: &str = "evolution.json";
 const PATCH: &str = "source.patch";
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  snaffle evolve --env suite.toml --model qwen3:4b@http://localhost:11434/v1 --out my-harness"
+)]
 pub struct EvolveArgs {
     #[command(flatten)]
     env: EnvArgs,
@@ -212,6 +215,12 @@ async fn prove(
     let Evolved { verdict, harness_version, test, certificate, search, .. } = &evolved;
     let result = serde_json::json!({"verdict": verdict, "harness_version": harness_version, "test": test, "certificate": certificate, "audit": search.audit});
     evolution.record(&serde_json::json!({"result": result}))?;
+    // The result is safe by now, so a report that cannot be written must not take it away.
+    let report = evolution.runner.store.dir().join("report.html");
+    match crate::report::write(&evolution.runner.store, None, &report) {
+        Ok(()) => output::note(format!("The report is in {}.", report.display())),
+        Err(error) => output::warn(format!("{error:#}")),
+    }
     Ok((evolved, before.into_iter().zip(after).collect()))
 }
 

@@ -1,0 +1,63 @@
+//! `snaffle init`: the files with which to start on one's own agent.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use snaffle_core::{Harness, manifest_schema};
+
+use crate::args::GlobalArgs;
+use crate::exit::Status;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct InitArgs {
+    /// Files that are there already are left alone
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+/// Sums for the sample agent, enough of them to certify a clear gain.
+fn tasks() -> String {
+    let task = |number: u32| {
+        let (a, b) = (113 + 37 * number, 29 + 11 * (number % 17));
+        format!(
+            "{}\n",
+            serde_json::json!({"id": format!("sum-{number}"), "request": format!("What is {a} times {b}?"), "answer": (a * b).to_string()})
+        )
+    };
+    (1..=80).map(task).collect()
+}
+
+pub fn execute(args: &InitArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
+    let general = Harness::shipped("general").unwrap_or_else(Harness::none);
+    let rules = general.files()["harness.toml"].split_once("[[rule]]").unwrap_or_default().1;
+    let files = [
+        ("harness/harness.toml", include_str!("manifest.txt").replace("RULES", &format!("[[rule]]{rules}"))),
+        ("harness/harness.schema.json", format!("{:#}\n", manifest_schema())),
+        ("harness/hooks/hooks.d.ts", snaffle_hooks::DECLARATIONS.to_owned()),
+        ("suite.toml", include_str!("suite.toml").to_owned()),
+        ("sample_agent.py", include_str!("sample_agent.py").to_owned()),
+        ("tasks.jsonl", tasks()),
+        (crate::project::FILE, include_str!("project.toml").to_owned()),
+    ];
+    let (mut written, mut kept) = (Vec::new(), Vec::new());
+    for (name, text) in files {
+        let path = args.dir.join(name);
+        let file =
+            std::fs::create_dir_all(path.parent().unwrap_or(&args.dir)).and_then(|()| std::fs::File::create_new(&path));
+        match file.and_then(|mut file| file.write_all(text.as_bytes())) {
+            Err(_) if path.exists() => kept.push(name),
+            other => other.map(|()| written.push(name)).with_context(|| format!("cannot write {}", path.display()))?,
+        }
+    }
+    if global.json {
+        return output::print_json(&serde_json::json!({"written": written, "kept": kept})).map(|()| Status::Done);
+    }
+    written.iter().try_for_each(|name| output::print(format!("wrote {name}")))?;
+    kept.iter().try_for_each(|name| output::print(format!("kept  {name}")))?;
+    output::print(
+        "\nPut your agent's command in suite.toml and its tasks in tasks.jsonl, or try the sample:\n  snaffle evolve --env suite.toml --model local:HuggingFaceTB/SmolLM2-360M-Instruct --out evolved",
+    )?;
+    Ok(Status::Done)
+}
