@@ -12,10 +12,24 @@ mod stored;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+#[doc(hidden)]
+pub use commands::evolve::{Measure, evolve};
+
 use clap::{CommandFactory, FromArgMatches};
+
+/// The words that start this program.
+static OWN_COMMAND: std::sync::OnceLock<Vec<String>> = std::sync::OnceLock::new();
 
 /// The argument with which this program starts itself to run hooks.
 const HOOK_WORKER: &str = "__hook-worker";
+
+/// Lets this process run hooks. `program` with `prefix` must start [`main`].
+#[doc(hidden)]
+pub fn enable_hooks(program: PathBuf, prefix: &[&str]) {
+    let words = || prefix.iter().map(ToString::to_string);
+    OWN_COMMAND.get_or_init(|| [program.display().to_string()].into_iter().chain(words()).collect());
+    snaffle_hooks::install(program, words().chain([HOOK_WORKER.to_owned()]).collect());
+}
 
 /// Runs a command line, and gives its exit status. `program` with `prefix` must start this function again.
 #[doc(hidden)]
@@ -23,7 +37,7 @@ pub fn main(arguments: Vec<OsString>, program: PathBuf, prefix: &[&str]) -> u8 {
     if arguments.get(1).is_some_and(|first| first == HOOK_WORKER) {
         return snaffle_hooks::work().is_err().into();
     }
-    snaffle_hooks::install(program, prefix.iter().chain(&[HOOK_WORKER]).map(ToString::to_string).collect());
+    enable_hooks(program, prefix);
     let parsed = project::apply(commands::Cli::command()).map(|cli| {
         commands::Cli::from_arg_matches(&cli.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
     });

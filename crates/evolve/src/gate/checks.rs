@@ -72,7 +72,7 @@ pub(crate) fn added_text(incumbent: &Harness, candidate: &Harness) -> String {
 pub(crate) fn find_literal<'e>(text: &str, solutions: &'e [Episode], runs: &'e [Episode]) -> Option<(&'e str, String)> {
     let episodes = || solutions.iter().chain(runs);
     let holds = |episode: &Episode, value: &str| {
-        episode.request.contains(value) || episode.exchanges.iter().any(|exchange| exchange.result.contains(value))
+        mentions(&episode.request, value) || episode.exchanges.iter().any(|exchange| mentions(&exchange.result, value))
     };
     episodes().find_map(|episode| {
         let arguments = episode.exchanges.iter().flat_map(|exchange| exchange.arguments());

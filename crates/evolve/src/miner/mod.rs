@@ -29,10 +29,11 @@ type Idea = fn(&Corpus, &Draft) -> Option<Change>;
 
 /// Examples go first, since until a model acts there is nothing to guard. Rules that hold it back go before
 /// those that push it to act, which alone add wrong writes.
-const IDEAS: [Idea; 15] = [
+const IDEAS: [Idea; 16] = [
     examples::by_kind,
+    |corpus, draft| guarded(examples::by_kind(corpus, draft)?, corpus, draft),
     examples::fixed,
-    guarded_examples,
+    |corpus, draft| guarded(examples::fixed(corpus, draft)?, corpus, draft),
     finish::stop_when_done,
     cards::quoted_names,
     grounding::grounded_arguments,
@@ -114,12 +115,11 @@ fn mending(corpus: &Corpus, draft: &Draft) -> Change {
 }
 
 /// Examples that were refused alone, for the wrong writes that they invite, may be safe behind the guards.
-fn guarded_examples(corpus: &Corpus, draft: &Draft) -> Option<Change> {
-    let mut change = examples::by_kind(corpus, draft).or_else(|| examples::fixed(corpus, draft))?;
+fn guarded(mut change: Change, corpus: &Corpus, draft: &Draft) -> Option<Change> {
     let guards: [Idea; 4] =
         [finish::stop_when_done, grounding::grounded_arguments, order::prerequisites, records::record_guards];
     let before = change.rules.len();
     change.rules.extend(guards.iter().filter_map(|idea| idea(corpus, draft)).flat_map(|guard| guard.rules));
-    change.title = "worked examples, with guards".into();
+    change.title += ", with guards";
     (change.rules.len() > before).then_some(change)
 }

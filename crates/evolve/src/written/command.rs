@@ -31,6 +31,8 @@ pub struct CommandProposer {
     hidden: Option<Vec<PathBuf>>,
     /// More files for its folder.
     extras: BTreeMap<String, String>,
+    /// The words that start Snaffle's command line.
+    snaffle: Vec<String>,
     schedule: Schedule,
 }
 
@@ -63,8 +65,14 @@ impl CommandProposer {
             store,
             hidden: works.then_some(private),
             extras,
+            snaffle: vec!["snaffle".into()],
             schedule: Schedule::default(),
         })
+    }
+
+    /// Says how to start Snaffle's command line, if it is not `snaffle` on the path.
+    pub fn with_snaffle(self, snaffle: Vec<String>) -> Self {
+        Self { snaffle, ..self }
     }
 
     /// Whether the tasks and the store are out of its reach.
@@ -95,10 +103,10 @@ impl CommandProposer {
         for path in hidden {
             command.args(if path.is_dir() { &["--tmpfs"][..] } else { &["--ro-bind", "/dev/null"] }).arg(path);
         }
-        let named = self.line.iter().map(Path::new).filter(|path| path.is_absolute() && path.is_file());
-        let own = std::env::current_exe().ok();
+        let named =
+            self.line.iter().chain(&self.snaffle).map(Path::new).filter(|path| path.is_absolute() && path.is_file());
         // Its own program stays in sight, with the virtual environment that it may belong to.
-        for path in named.chain(own.as_deref()).filter(|path| !hidden.iter().any(|secret| secret == path)) {
+        for path in named.filter(|path| !hidden.iter().any(|secret| secret == path)) {
             let environment = path.ancestors().take(3).find(|folder| folder.join("pyvenv.cfg").is_file());
             let shown = environment.unwrap_or(path);
             if hidden.iter().any(|secret| shown.starts_with(secret)) {
@@ -124,9 +132,12 @@ impl CommandProposer {
                 .and_then(|()| std::fs::write(&path, text))
                 .map_err(unwritable)?;
         }
-        std::env::current_exe()
-            .and_then(|own| std::os::unix::fs::symlink(own, folder.path().join("snaffle")))
-            .map_err(unwritable)?;
+        let (launcher, words) = (
+            folder.path().join("snaffle"),
+            shlex::try_join(self.snaffle.iter().map(String::as_str)).map_err(Fault::new)?,
+        );
+        std::fs::write(&launcher, format!("#!/bin/sh\nexec {words} \"$@\"\n")).map_err(unwritable)?;
+        std::fs::set_permissions(&launcher, std::os::unix::fs::PermissionsExt::from_mode(0o700)).map_err(unwritable)?;
         Store::open(folder.path().join(".snaffle"))?.write_records(&records(evidence))?;
 
         let mut command = self.command(folder.path());

@@ -4,7 +4,7 @@ mod check;
 mod compare;
 mod demo;
 mod diagnose;
-mod evolve;
+pub mod evolve;
 mod export;
 mod handbook;
 mod history;

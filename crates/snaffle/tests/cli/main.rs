@@ -1,3 +1,7 @@
 mod check;
+mod hooks;
+mod logs;
 mod run;
+mod starting;
+mod suites;
 mod support;

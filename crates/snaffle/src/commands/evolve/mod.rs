@@ -157,6 +157,7 @@ async fn command_proposer(line: &str, args: &EvolveArgs, evolution: &Evolution) 
         evolution.env.private_paths().into_iter().chain(args.env.data.clone()).chain([args.out.clone()]).collect();
     let extras = [("hooks.d.ts".to_owned(), snaffle_hooks::DECLARATIONS.to_owned())].into();
     let proposer = CommandProposer::new(line, evolution.runner.store.clone(), private, extras).await?;
+    let proposer = proposer.with_snaffle(crate::OWN_COMMAND.get().cloned().unwrap_or_default());
     if !proposer.is_confined() {
         output::warn("bubblewrap is missing or cannot run, so the proposer could read the tasks file and the store");
     }

@@ -1,0 +1,6 @@
+mod manifest;
+mod mechanisms;
+mod runbook;
+mod savers;
+mod session;
+mod support;

@@ -1,0 +1,5 @@
+mod compare;
+mod gate;
+mod miner;
+mod statistics;
+mod support;

@@ -1,0 +1,16 @@
+"""The `snaffle` command."""
+
+import signal
+import sys
+
+from ._native import command
+
+
+def main() -> None:
+    # The command handles Ctrl-C itself.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.exit(command(["snaffle", *sys.argv[1:]]))
+
+
+if __name__ == "__main__":
+    main()
