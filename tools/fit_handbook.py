@@ -51,13 +51,22 @@ class Case:
         files = sorted(by_file, key=lambda path: -by_file[path])[:5]
         symbols = [self.names[row] for row in np.argsort(-shares) if self.is_symbol[row]][:10]
         gold_files, gold_symbols = self.gold["gold_files"], self.gold["gold_symbols"]
-        return len(set(files) & set(gold_files)) / len(gold_files), len(set(symbols) & set(gold_symbols)) / len(gold_symbols)
+        return len(set(files) & set(gold_files)) / len(gold_files), len(set(symbols) & set(gold_symbols)) / len(
+            gold_symbols
+        )
 
 
 def load(cases_file: Path, packages: Path, snaffle: str, names: list[str]) -> list[Case]:
     golds = [json.loads(line) for line in cases_file.read_text().splitlines()]
     feed = "".join(
-        json.dumps({"id": g["id"], "request": g["request"], "root": f"{packages}/{g['registry']}-{g['package']}-{g['version']}"}) + "\n"
+        json.dumps(
+            {
+                "id": g["id"],
+                "request": g["request"],
+                "root": f"{packages}/{g['registry']}-{g['package']}-{g['version']}",
+            }
+        )
+        + "\n"
         for g in golds
     )
     with tempfile.TemporaryDirectory() as store:
@@ -65,7 +74,12 @@ def load(cases_file: Path, packages: Path, snaffle: str, names: list[str]) -> li
         lines = subprocess.run(command, input=feed, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
     found = [json.loads(line)["sites"] for line in lines]
     return [
-        Case(gold, [s["name"] for s in sites], [s["is_symbol"] for s in sites], np.array([[s["signals"][n] for n in names] for s in sites]))
+        Case(
+            gold,
+            [s["name"] for s in sites],
+            [s["is_symbol"] for s in sites],
+            np.array([[s["signals"][n] for n in names] for s in sites]),
+        )
         for gold, sites in zip(golds, found, strict=True)
         if sites
     ]
@@ -93,7 +107,9 @@ def fit(cases: list[Case], free: Vector) -> Vector:
 def report(title: str, scored: list[tuple[Case, Vector]]) -> None:
     recalls = np.array([case.recalls(weights) for case, weights in scored])
     scattered = recalls[["scattered" in case.gold["tags"] for case, _ in scored], 1]
-    print(f"{title}: files {100 * recalls[:, 0].mean():.1f}, symbols {100 * recalls[:, 1].mean():.1f}, scattered {100 * scattered.mean():.1f}")
+    print(
+        f"{title}: files {100 * recalls[:, 0].mean():.1f}, symbols {100 * recalls[:, 1].mean():.1f}, scattered {100 * scattered.mean():.1f}"
+    )
 
 
 def main() -> None:

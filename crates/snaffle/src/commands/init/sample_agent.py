@@ -7,7 +7,9 @@ import urllib.request
 from typing import Any
 
 NUMBERS = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}, "required": ["a", "b"]}
-TOOLS = [{"type": "function", "function": {"name": "multiply", "description": "Multiply a by b.", "parameters": NUMBERS}}]
+TOOLS = [
+    {"type": "function", "function": {"name": "multiply", "description": "Multiply a by b.", "parameters": NUMBERS}}
+]
 
 
 def ask(messages: list[Any]) -> Any:
