@@ -24,7 +24,9 @@ message = "Do not remove files."
 
 
 def snaffle(*arguments, cwd, **options):
-    done = subprocess.run([SNAFFLE, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, **options)
+    done = subprocess.run(
+        [SNAFFLE, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, check=False, **options
+    )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
 

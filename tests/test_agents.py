@@ -4,6 +4,7 @@ They run only where SNAFFLE_AGENTS names a folder that holds `codex`, `claude` a
 namespace with nothing but loopback: see docs/proxy.md.
 """
 
+import itertools
 import json
 import os
 import subprocess
@@ -39,7 +40,7 @@ def test_a_task_that_needs_a_repair_and_a_veto(upstream, harness, tmp_path, comm
     assert [word in result for word, result in zip(["one", "Not run", "two", "three"], results, strict=True)] == [
         True
     ] * 4
-    assert all(later[: len(earlier)] == earlier for earlier, later in zip(requests, requests[1:], strict=False))
+    assert all(later[: len(earlier)] == earlier for earlier, later in itertools.pairwise(requests))
 
 
 def mini(upstream, harness, folder):

@@ -109,5 +109,7 @@ def test_errors_are_exceptions_and_the_command_comes_along(harness, tmp_path):
         snaffle.Harness(harness)
     with pytest.raises(snaffle.SnaffleError, match="did not ask"):
         snaffle.Session("general").reply({"choices": [{"message": {}}]})
-    done = subprocess.run([sys.executable, "-m", "snaffle", "check", harness, "--json"], capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "snaffle", "check", harness, "--json"], capture_output=True, check=False
+    )
     assert (done.returncode, json.loads(done.stdout)["ok"]) == (1, False)

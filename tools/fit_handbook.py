@@ -99,7 +99,8 @@ def fit(cases: list[Case], free: Vector) -> Vector:
             for rows in targets:
                 total -= (scores[rows[0]] if len(rows) == 1 else logsumexp(scores[rows])) / share
                 slope -= (signals[rows[0]] if len(rows) == 1 else softmax(scores[rows]) @ signals[rows]) / share
-        return total / len(data) + SHRINKAGE * weights @ weights, slope / len(data) + 2 * SHRINKAGE * weights
+        penalty = float(SHRINKAGE * weights @ weights)
+        return total / len(data) + penalty, slope / len(data) + 2 * SHRINKAGE * weights
 
     return np.array(minimize(loss, np.zeros(len(free)), jac=True, method="L-BFGS-B", options={"maxiter": 60}).x)
 

@@ -4,7 +4,7 @@ import atexit
 import json
 from collections.abc import Iterable
 from functools import cache
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any, TypeVar
 
 from . import _native
@@ -45,6 +45,7 @@ def wrap(
     apis = tuple(upstream_api or (["messages"] if is_anthropic else ["chat", "responses"]))
     loaded = as_harness(harness)
     _harnesses[loaded.version] = loaded
-    proxy = _proxy(upstream, apis, loaded.version, json.dumps(sorted(grants)), observe, store)
+    folder = None if store is None else fspath(store)
+    proxy = _proxy(upstream, apis, loaded.version, json.dumps(sorted(grants)), observe, folder)
     wrapped: Client = sdk.with_options(base_url=proxy.address + ("" if is_anthropic else "/v1"))
     return wrapped

@@ -34,6 +34,7 @@ pub enum StopReason {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "most events are the large ones")]
 pub enum Event {
     /// The client's system text and tools.
     Start {

@@ -13,7 +13,7 @@ const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/c
 fn shared_cases_score_97_percent_with_no_wrong_call() {
     let Ok(file) = std::fs::read_to_string(CASES) else {
         // Written directly, because the test runner hides `eprintln!` from a passing test.
-        writeln!(std::io::stderr(), "\n*** SKIPPED: the tool-call cases are not at {CASES} ***\n").unwrap();
+        writeln!(std::io::stderr(), "\n*** SKIPPED: the tool-call cases are not at {CASES} ***\n").expect("stderr");
         return;
     };
     let (mut total, mut correct, mut wrong_calls) = (0, 0, 0);

@@ -6,6 +6,9 @@ const GENERAL: &str = include_str!("../../harnesses/general/harness.toml");
 const SAVERS: &str = include_str!("../../harnesses/lean/savers.toml");
 const RUNBOOK: &str = include_str!("../../harnesses/coding/runbook.toml");
 
+const TAU: &str =
+    "`general`, and guards that a model wrote from the domain's policy. Checked by replay, and uncertified.";
+
 impl Harness {
     /// The harness that changes nothing.
     pub fn none() -> Self {
@@ -22,12 +25,15 @@ impl Harness {
             "general" => GENERAL.to_owned(),
             "lean" => general_and("`general`, and the savers that need no second model.", SAVERS),
             "coding" => general_and("`general`, and a plan, do, verify runbook for coding agents.", RUNBOOK),
+            "tau-airline" => general_and(TAU, include_str!("../../harnesses/tau-airline/guards.toml")),
+            "tau-retail" => general_and(TAU, include_str!("../../harnesses/tau-retail/guards.toml")),
+            "tau-telecom" => general_and(TAU, include_str!("../../harnesses/tau-telecom/guards.toml")),
             _ => return None,
         };
         Some(Self::from_manifest(&manifest).expect("a shipped harness loads"))
     }
 
     pub fn shipped_names() -> &'static [&'static str] {
-        &["none", "general", "lean", "coding"]
+        &["none", "general", "lean", "coding", "tau-airline", "tau-retail", "tau-telecom"]
     }
 }

@@ -12,6 +12,9 @@ use crate::mechanisms::savers::{Compact, Sizes, digest, render};
 use crate::text::{append_paragraph, marked};
 use crate::{Effect, Event, Message, Reply, names_in};
 
+/// The turns that stand in for a removed range.
+type Digest = Vec<Message>;
+
 fn tokens(messages: &[Message]) -> u64 {
     messages.iter().map(Message::estimate_tokens).sum()
 }
@@ -41,7 +44,7 @@ impl Session {
     }
 
     /// What to replace, and by what, if it pays now.
-    fn plan_compaction(&self, compact: &Compact) -> Option<(Vec<Range<usize>>, Vec<Vec<Message>>)> {
+    fn plan_compaction(&self, compact: &Compact) -> Option<(Vec<Range<usize>>, Vec<Digest>)> {
         let view = &self.book.view;
         let total = view.estimate_preamble_tokens() + tokens(&view.messages);
         let is_full = compact.is_nearly_full(total);

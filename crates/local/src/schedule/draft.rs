@@ -66,7 +66,7 @@ impl Odds {
             let cost = match rows {
                 ..TILE_ROWS => 0.25,
                 _ if !rows.is_multiple_of(TILE_ROWS) => 0.55,
-                ..12 => 0.65,
+                TILE_ROWS..12 => 0.65,
                 _ => 0.8,
             };
             if chance < cost {

@@ -27,7 +27,8 @@ fn plain(value: &Value) -> Value {
 #[tokio::test]
 async fn every_shared_case_comes_out_right_whole_and_however_the_stream_is_cut() {
     let Ok(file) = std::fs::read_to_string(CASES) else {
-        return writeln!(std::io::stderr(), "\n*** SKIPPED: the tool-call cases are not at {CASES} ***\n").unwrap();
+        return writeln!(std::io::stderr(), "\n*** SKIPPED: the tool-call cases are not at {CASES} ***\n")
+            .expect("stderr");
     };
     let rig = Rig::start(harness("")).await;
     let mut wrong = Vec::new();

@@ -18,7 +18,7 @@ fn official() -> Option<Arc<dyn Environment>> {
     let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/dbbench");
     if !dir.is_dir() {
         // Written past the test harness, which hides a passing test's output.
-        writeln!(std::io::stderr(), "\n*** SKIPPED: no DBBench data in {} ***", dir.display()).unwrap();
+        writeln!(std::io::stderr(), "\n*** SKIPPED: no DBBench data in {} ***", dir.display()).expect("stderr");
         return None;
     }
     Some(load_dbbench(&dir).unwrap())

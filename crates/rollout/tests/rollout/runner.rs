@@ -66,7 +66,8 @@ async fn each_setting_reuses_exactly_what_it_leaves_unchanged() {
     let model = Scripted::new(solve);
     let mut bench = Bench::new(&model, &["a"]);
     bench.run().await.unwrap();
-    let changes: [(fn(&mut Bench), usize); 6] = [
+    type Change = fn(&mut Bench);
+    let changes: [(Change, usize); 6] = [
         (|bench| bench.runner.grants = [Grant::Probe].into(), 0),
         (
             |bench| {

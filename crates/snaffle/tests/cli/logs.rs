@@ -12,7 +12,7 @@ const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data");
 fn has_shared_data() -> bool {
     let is_there = Path::new(DATA).is_dir();
     if !is_there {
-        writeln!(std::io::stderr(), "\n*** SKIPPED: the recorded runs are not in {DATA} ***\n").unwrap();
+        writeln!(std::io::stderr(), "\n*** SKIPPED: the recorded runs are not in {DATA} ***\n").expect("stderr");
     }
     is_there
 }

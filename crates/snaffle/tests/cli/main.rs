@@ -1,4 +1,5 @@
 mod check;
+mod formats;
 mod hooks;
 mod logs;
 mod run;

@@ -105,9 +105,9 @@ impl Display for Evolved {
 fn verdict(certificate: &Certificate) -> String {
     let Certificate { paired, e_value, threshold, .. } = certificate;
     let (won, lost) = (paired.won.len(), paired.lost.len());
-    let cheaper = paired.cheaper;
+    let cheaper = if paired.cheaper > 0 { format!(", and was cheaper on {}", paired.cheaper) } else { String::new() };
     let counts = format!(
-        "won {won} and lost {lost} of {} confirm tasks, and was cheaper on {cheaper} (e-value {e_value:.1}, needs {threshold:.0})",
+        "won {won} and lost {lost} of {} confirm tasks{cheaper} (e-value {e_value:.1}, needs {threshold:.0})",
         paired.tasks
     );
     match (certificate.verdict, certificate.more_tasks) {

@@ -54,7 +54,7 @@ impl Database {
                 let select = self.connection.prepare(&format!("SELECT * FROM {}", quote_name(&table)));
                 let select = select.map_err(|error| SqlError::from_sqlite(&error, sql))?;
                 let describe = |name| vec![text(name), text("text"), text("YES"), text(""), Value::Null, text("")];
-                Ok(select.column_names().into_iter().map(describe).collect())
+                Ok(select.column_names().map(describe).collect())
             }
             Statement::Other(translation) => {
                 self.query(&translation.sql, MAX_ROWS).map_err(|error| translation.explain(&error))

@@ -1,0 +1,1 @@
+export const skills = () => "Be careful.";
