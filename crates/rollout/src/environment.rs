@@ -1,8 +1,10 @@
 //! What the runner needs from a source of tasks. Gold answers stay behind these traits.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use snaffle_core::{Call, Reply, Tool};
+use snaffle_core::{Call, Reply, Tool, View};
 
 use crate::Fault;
 
@@ -39,27 +41,41 @@ impl Task {
 }
 
 /// Everything that the agent is told at the start.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[non_exhaustive]
 pub struct Briefing {
     pub system: String,
     pub tools: Vec<Tool>,
     pub request: String,
     pub max_steps: u32,
+    /// What the agent is taken to have said before the request.
+    #[serde(default)]
+    pub greeting: Option<String>,
+    /// Only the first call of a reply runs.
+    #[serde(default)]
+    pub first_call_only: bool,
 }
 
 impl Briefing {
     pub fn new(system: impl Into<String>, tools: Vec<Tool>, request: impl Into<String>, max_steps: u32) -> Self {
-        Self { system: system.into(), tools, request: request.into(), max_steps }
+        Self {
+            system: system.into(),
+            tools,
+            request: request.into(),
+            max_steps,
+            greeting: None,
+            first_call_only: false,
+        }
     }
 }
 
 /// What a call brought back.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[non_exhaustive]
 pub struct Feedback {
     pub content: String,
     /// The call ended the episode; later calls of the same turn do not run.
+    #[serde(default)]
     pub done: bool,
 }
 
@@ -80,6 +96,7 @@ pub struct Score {
     /// From 0 to 1; only 1 is a success.
     pub reward: f64,
     /// The final state holds a change that the task did not call for.
+    #[serde(default)]
     pub wrong_write: bool,
 }
 
@@ -103,6 +120,21 @@ pub trait Environment: Send + Sync {
     /// A fresh world for one episode.
     async fn start(&self, task: &Task) -> Result<Box<dyn World>, Fault>;
 
+    /// The same, for a world that simulates its user. Without one, the world is to follow its own solution.
+    async fn start_with(&self, task: &Task, _user: Option<Arc<dyn User>>) -> Result<Box<dyn World>, Fault> {
+        self.start(task).await
+    }
+
+    /// What a reader of its results should know, such as the tasks that were left out.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether the task's world works out its solution as it goes, in [`World::demonstrate`].
+    fn demonstrates(&self, _task: &Task) -> bool {
+        false
+    }
+
     /// Replies that are meant to solve the task, if the environment has any.
     fn reference(&self, _task: &Task) -> Option<Vec<Reply>> {
         None
@@ -122,7 +154,7 @@ pub trait Environment: Send + Sync {
     fn with_source(
         &self,
         _changes: &std::collections::BTreeMap<String, Option<String>>,
-    ) -> Result<std::sync::Arc<dyn Environment>, Fault> {
+    ) -> Result<Arc<dyn Environment>, Fault> {
         Err(Fault::new(format!("{} has no agent of its own to edit", self.name())))
     }
 
@@ -143,6 +175,12 @@ pub trait Agent: Send + Sync {
     async fn run(&self, task: &Task, address: &str, model: &str) -> Result<Option<Score>, Fault>;
 }
 
+/// The model that plays a simulated user.
+#[async_trait]
+pub trait User: Send + Sync {
+    async fn reply(&self, view: &View) -> Result<Reply, Fault>;
+}
+
 /// The state of one episode.
 #[async_trait]
 pub trait World: Send {
@@ -154,4 +192,9 @@ pub trait World: Send {
     async fn hear(&mut self, text: &str) -> Result<Option<String>, Fault>;
 
     async fn score(&mut self) -> Result<Score, Fault>;
+
+    /// The next reply of the task's solution, or `None` when there is no more.
+    async fn demonstrate(&mut self) -> Result<Option<Reply>, Fault> {
+        Ok(None)
+    }
 }

@@ -1,7 +1,7 @@
 use std::fmt::Display;
 
 /// A fault of the machinery, as opposed to a model failing its task.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("{message}")]
 pub struct Fault {
     message: String,
@@ -16,6 +16,11 @@ impl Fault {
     /// Adds what the user can do about it.
     pub fn with_hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    /// For `map_err`: a fault that names the file.
+    pub(crate) fn at<E: Display>(path: &std::path::Path) -> impl Fn(E) -> Self {
+        move |cause| Self::new(format!("{}: {cause}", path.display()))
     }
 
     pub fn hint(&self) -> Option<&str> {

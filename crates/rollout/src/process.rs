@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::process::{ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::Fault;
 
 /// Descendants inherit this variable even if they leave the process group.
 const TAG: &str = "SNAFFLE_PROCESS_TREE";
@@ -34,6 +37,32 @@ fn kill(tag: &str, group: Pid) {
             let _ = kill_process(pid, Signal::KILL);
         }
     }
+}
+
+/// Waits for slow set-up from code that is not async. What the work starts stays usable on any runtime.
+pub(crate) fn wait_for<T: Send>(work: impl Future<Output = Result<T, Fault>> + Send) -> Result<T, Fault> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+        LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
+    let runtime = RUNTIME.as_ref().map_err(Fault::new)?;
+    std::thread::scope(|scope| scope.spawn(|| runtime.block_on(work)).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// Runs a step of some set-up to its end, and reports the last that it wrote if it fails.
+pub(crate) async fn run_step(what: &str, command: &mut Command) -> Result<String, Fault> {
+    let program = command.as_std().get_program().display().to_string();
+    let finished = run_command(command, String::new(), Duration::from_secs(3600)).await;
+    let Finished { status, stdout, stderr } =
+        finished.map_err(|error| Fault::new(format!("cannot {what}: {program}: {error}")))?;
+    if status.is_some_and(|status| status.success()) {
+        return Ok(stdout);
+    }
+    Err(Fault::new(format!("cannot {what}: {program} failed\n{}", last_lines(&stderr))))
+}
+
+pub(crate) fn last_lines(text: &str) -> String {
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(8)..].iter().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
 }
 
 /// A child and its descendants. Dropping it kills them all.

@@ -8,10 +8,11 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use snaffle_core::{Grant, Harness, Prices, Usage};
 use snaffle_rollout::{
-    Environment, EnvironmentOptions, Fault, Reuse, Runner, Sampling, Split, load_environment, load_model,
+    Cast, Environment, EnvironmentOptions, Fault, Model, Reuse, Runner, Sampling, Split, load_environment, load_model,
 };
 use snaffle_store::Store;
 
+use crate::distributed::{Queue, QueueArgs};
 use crate::output;
 
 #[derive(Args, Clone, Debug)]
@@ -25,17 +26,30 @@ pub struct GlobalArgs {
     pub json: bool,
 }
 
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone)]
+pub struct DatabaseArgs {
+    /// A MySQL or MariaDB server for dbbench, as mysql://USER:PASSWORD@HOST:PORT
+    #[arg(long, value_name = "URL", env = "SNAFFLE_DATABASE", hide_env_values = true)]
+    pub database: Option<String>,
+}
+
+#[derive(Args, Clone)]
 pub struct EnvArgs {
-    /// The environment: shop, dbbench, or a suite file. Give it again for several
+    /// shop, dbbench, os, alfworld, webshop, tau-airline, tau-retail, tau-telecom, a suite file, or adapter:COMMAND.
+    /// Give it again for several
     #[arg(long, required = true)]
     pub env: Vec<String>,
-    /// The folder with a benchmark's files
+    /// The folder with a benchmark's files. Without it they are downloaded
     #[arg(long, value_name = "DIR")]
     pub data: Option<PathBuf>,
-    /// The seed from which shop's tasks are generated
+    /// The seed of shop's tasks, and of webshop's prices and options
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
+    /// In tau-telecom, give the agent a ticket and the phone in place of a user
+    #[arg(long)]
+    pub solo: bool,
+    #[command(flatten)]
+    database: DatabaseArgs,
 }
 
 impl EnvArgs {
@@ -44,10 +58,19 @@ impl EnvArgs {
     }
 
     pub fn load_each(&self) -> Result<Vec<Arc<dyn Environment>>, Fault> {
+        let Cast { envs, options } = self.cast();
+        let envs = envs.iter().map(|name| load_environment(name, &options)).collect::<Result<Vec<_>, _>>()?;
+        for env in &envs {
+            env.notes().iter().for_each(|note| output::warn(format!("{}: {note}", env.name())));
+        }
+        Ok(envs)
+    }
+
+    pub fn cast(&self) -> Cast {
         let mut options = EnvironmentOptions::default();
-        options.data.clone_from(&self.data);
-        options.seed = self.seed;
-        self.env.iter().map(|name| load_environment(name, &options)).collect()
+        (options.data, options.database) = (self.data.clone(), self.database.database.clone());
+        (options.seed, options.solo) = (self.seed, self.solo);
+        Cast { envs: self.env.clone(), options }
     }
 }
 
@@ -89,8 +112,8 @@ pub struct ModelArgs {
 }
 
 impl ModelArgs {
-    pub async fn runner(&self, global: &GlobalArgs) -> Result<Runner, Fault> {
-        self.runner.build(&self.model, global).await
+    pub async fn runner(&self, cast: Cast, global: &GlobalArgs) -> Result<Runner, Fault> {
+        self.runner.build(&self.model, cast, global).await
     }
 }
 
@@ -103,7 +126,10 @@ pub struct RunnerArgs {
     /// A cheaper model, for rules that delegate reading, summaries or reviews
     #[arg(long, value_name = "MODEL")]
     pub helper_model: Option<String>,
-    /// How many episodes to play at once
+    /// The model of a simulated user, as in tau. By default, --model
+    #[arg(long, value_name = "MODEL")]
+    pub user_model: Option<String>,
+    /// How many episodes to play at once. With --temporal, on all workers together
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = positive::<usize>())]
     pub concurrency: usize,
     /// The most tokens in one reply
@@ -118,18 +144,32 @@ pub struct RunnerArgs {
     /// Take nothing from the store: ask the model everything again
     #[arg(long)]
     pub no_cache: bool,
+    #[command(flatten)]
+    pub queue: QueueArgs,
 }
 
 impl RunnerArgs {
-    pub async fn build(&self, model: &str, global: &GlobalArgs) -> Result<Runner, Fault> {
+    pub async fn build(&self, model: &str, cast: Cast, global: &GlobalArgs) -> Result<Runner, Fault> {
         // The store first: finding it unusable should not wait for a download.
         let store = Store::open(&global.store)?;
-        let helper = match &self.helper_model {
-            Some(spec) => Some(load_model(spec).await?),
+        let queue = match &self.queue.temporal {
+            Some(address) => Some(Queue::connect(address, &self.queue.queue).await?),
             None => None,
         };
+        let load = async |spec: &str| match &queue {
+            Some(queue) if spec != "idle" => Ok(Arc::new(queue.model(spec).await?) as Arc<dyn Model>),
+            _ => load_model(spec).await,
+        };
+        let main = load(model).await?;
+        let load_other = async |spec: Option<&str>| match spec {
+            Some(spec) if spec == model => Ok(Some(main.clone())),
+            Some(spec) => load(spec).await.map(Some),
+            None => Ok(None),
+        };
         Ok(Runner {
-            helper,
+            helper: load_other(self.helper_model.as_deref()).await?,
+            user: load_other(self.user_model.as_deref()).await?,
+            remote: queue.clone().map(|queue| (Arc::new(queue) as _, Arc::new(cast))),
             grants: self.grant.iter().copied().collect(),
             sampling: Sampling { temperature: self.temperature, max_tokens: self.max_tokens, trial: 0 },
             concurrency: self.concurrency,
@@ -139,7 +179,7 @@ impl RunnerArgs {
                 (false, true) => Reuse::Replies,
                 (false, false) => Reuse::Episodes,
             },
-            ..Runner::new(store, load_model(model).await?)
+            ..Runner::new(store, main.clone())
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use snaffle_rollout::{Fault, HarnessError};
 
+use crate::distributed::cancel_unfinished;
 use crate::output::{self, ClosedPipe};
 
 const CHECK_FAILED: u8 = 1;
@@ -39,12 +40,14 @@ pub fn run_to_exit(handles_signals: bool, command: impl Future<Output = anyhow::
         runtime.spawn(async move {
             if !handles_signals {
                 signal().await;
+                cancel_unfinished().await;
                 snaffle_rollout::kill_process_trees();
                 output::note("\ninterrupted: finished episodes are saved, and the same command resumes");
                 std::process::exit(INTERRUPTED.into());
             }
         });
         let result = runtime.block_on(command);
+        runtime.block_on(cancel_unfinished());
         runtime.shutdown_background();
         snaffle_rollout::kill_process_trees();
         result

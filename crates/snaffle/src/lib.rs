@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod distributed;
 mod exit;
 mod output;
 mod project;

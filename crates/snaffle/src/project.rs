@@ -8,7 +8,8 @@ use toml::{Table, Value};
 
 pub const FILE: &str = "snaffle.toml";
 /// A file in a cloned folder must not hand out permissions or open the proxy.
-const COMMAND_LINE_ONLY: [&str; 6] = ["grant", "proposer", "listen", "allow-host", "allow-origin", "endpoint"];
+const COMMAND_LINE_ONLY: [&str; 8] =
+    ["database", "temporal", "grant", "proposer", "listen", "allow-host", "allow-origin", "endpoint"];
 
 fn has_flag(command: &Command, name: &str) -> bool {
     command.get_arguments().any(|flag| flag.get_long() == Some(name))

@@ -9,6 +9,19 @@ const RUNBOOK: &str = include_str!("../../harnesses/coding/runbook.toml");
 const TAU: &str =
     "`general`, and guards that a model wrote from the domain's policy. Checked by replay, and uncertified.";
 
+/// The files of a benchmark's harness, which has one skill.
+macro_rules! folder {
+    ($name:literal, $skill:literal) => {
+        [
+            ("harness.toml", include_str!(concat!("../../harnesses/", $name, "/harness.toml"))),
+            (
+                concat!("skills/", $skill, "/SKILL.md"),
+                include_str!(concat!("../../harnesses/", $name, "/skills/", $skill, "/SKILL.md")),
+            ),
+        ]
+    };
+}
+
 impl Harness {
     /// The harness that changes nothing.
     pub fn none() -> Self {
@@ -20,7 +33,15 @@ impl Harness {
             let rules = &GENERAL[GENERAL.find("[[rule]]").unwrap_or_default()..];
             format!("format = 1\ndescription = \"{description}\"\n\n{rules}\n{more}")
         };
+        let load = |files: [(&str, &str); 2]| {
+            let files = files.map(|(path, text)| (path.to_owned(), text.to_owned()));
+            Some(Self::from_files(files.into()).expect("a shipped harness loads"))
+        };
         let manifest = match name {
+            "dbbench" => return load(folder!("dbbench", "one-statement")),
+            "os" => return load(folder!("os", "count")),
+            "alfworld" => return load(folder!("alfworld", "chore")),
+            "webshop" => return load(folder!("webshop", "buy")),
             "none" => return Some(Self::none()),
             "general" => GENERAL.to_owned(),
             "lean" => general_and("`general`, and the savers that need no second model.", SAVERS),
@@ -34,6 +55,18 @@ impl Harness {
     }
 
     pub fn shipped_names() -> &'static [&'static str] {
-        &["none", "general", "lean", "coding", "tau-airline", "tau-retail", "tau-telecom"]
+        &[
+            "none",
+            "general",
+            "lean",
+            "coding",
+            "dbbench",
+            "os",
+            "alfworld",
+            "webshop",
+            "tau-airline",
+            "tau-retail",
+            "tau-telecom",
+        ]
     }
 }

@@ -6,6 +6,8 @@ use crate::request::Call;
 const SPARE_TRIES: usize = 8;
 /// How many runners-up are kept at each choice, unless there are more calls than that to avoid.
 const RUNNERS_UP: usize = 4;
+/// Added to the cost of a way that will probably lead to a call already made, so that it is tried last.
+const LAST_RESORT: f32 = 1000.0;
 
 pub struct Detours {
     avoid: Vec<Call>,
@@ -14,12 +16,15 @@ pub struct Detours {
     /// The same measure for the reply in progress.
     cost: f32,
     tries_left: usize,
+    /// The calls that the tries so far came to, and the length of the latest try's start.
+    reached: Vec<Vec<Call>>,
+    turned_at: usize,
 }
 
 impl Detours {
     pub fn new(avoid: Vec<Call>) -> Detours {
         let tries_left = if avoid.is_empty() { 0 } else { 2 * avoid.len() + SPARE_TRIES };
-        Detours { avoid, untried: Vec::new(), cost: 0.0, tries_left }
+        Detours { avoid, untried: Vec::new(), cost: 0.0, tries_left, reached: Vec::new(), turned_at: 0 }
     }
 
     pub fn are_possible(&self) -> bool {
@@ -37,12 +42,13 @@ impl Detours {
     ) {
         let mut taken = vec![bytes(chosen)];
         for token in candidates {
-            // A longer or shorter piece of the same text would most likely lead to the same call.
+            // A longer piece of the same text can be reached through the shorter one, but not the other way.
             let piece = bytes(token);
-            if taken.iter().any(|other| other.starts_with(piece) || piece.starts_with(other)) {
+            if taken.iter().any(|other| piece.starts_with(other)) {
                 continue;
             }
-            let cost = self.cost + logits[chosen as usize] - logits[token as usize];
+            let penalty = if taken.iter().any(|other| other.starts_with(piece)) { LAST_RESORT } else { 0.0 };
+            let cost = self.cost + penalty + logits[chosen as usize] - logits[token as usize];
             self.untried.push(([reply, &[token]].concat(), cost));
             taken.push(piece);
             if taken.len() > RUNNERS_UP.max(self.avoid.len()) {
@@ -56,9 +62,15 @@ impl Detours {
         if !self.are_possible() || !calls.iter().any(|call| self.avoid.contains(call)) {
             return None;
         }
+        // Another spelling of a call, as in a number's last digits: later turns would change even less.
+        if self.reached.iter().any(|earlier| earlier == calls) {
+            let later = self.untried.iter_mut().filter(|(start, _)| start.len() >= self.turned_at);
+            later.for_each(|(_, cost)| *cost += LAST_RESORT);
+        }
+        self.reached.push(calls.to_vec());
         let best = (0..self.untried.len()).min_by(|&a, &b| self.untried[a].1.total_cmp(&self.untried[b].1))?;
         let (reply, cost) = self.untried.remove(best);
-        self.cost = cost;
+        (self.cost, self.turned_at) = (cost % LAST_RESORT, reply.len());
         self.tries_left -= 1;
         Some(reply)
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use snaffle_core::Reply;
 
-use crate::{Agent, Environment, Fault, Score, Split, Task, World, sample};
+use crate::{Agent, Environment, Fault, Score, Split, Task, User, World, sample};
 
 struct Combined {
     name: String,
@@ -63,6 +63,19 @@ impl Environment for Combined {
     async fn start(&self, task: &Task) -> Result<Box<dyn World>, Fault> {
         let (env, own) = self.home(task)?;
         env.start(own).await
+    }
+
+    async fn start_with(&self, task: &Task, user: Option<Arc<dyn User>>) -> Result<Box<dyn World>, Fault> {
+        let (env, own) = self.home(task)?;
+        env.start_with(own, user).await
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.parts.iter().flat_map(|env| env.notes()).collect()
+    }
+
+    fn demonstrates(&self, task: &Task) -> bool {
+        self.home(task).is_ok_and(|(env, own)| env.demonstrates(own))
     }
 
     fn reference(&self, task: &Task) -> Option<Vec<Reply>> {

@@ -17,6 +17,10 @@ impl Model for Idle {
         "control:idle".into()
     }
 
+    fn spec(&self) -> Option<&str> {
+        Some("idle")
+    }
+
     async fn reply(&self, _request: &Request<'_>) -> Result<Reply, ModelError> {
         Ok(Reply::text("I have nothing to add."))
     }

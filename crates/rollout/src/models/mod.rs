@@ -9,7 +9,7 @@ mod served;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use snaffle_core::{Reply, Steering, View};
 
@@ -24,6 +24,11 @@ pub trait Model: Send + Sync {
     /// Changes whenever the replies might. Stored results are keyed on it, so it holds no secret.
     fn fingerprint(&self) -> String;
 
+    /// The `--model` by which another machine loads it, if it is meant to.
+    fn spec(&self) -> Option<&str> {
+        None
+    }
+
     async fn reply(&self, request: &Request<'_>) -> Result<Reply, ModelError>;
 }
 
@@ -36,7 +41,7 @@ pub struct Request<'a> {
 }
 
 /// How to draw a reply.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sampling {
     pub temperature: f64,
     pub max_tokens: u32,

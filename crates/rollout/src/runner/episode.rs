@@ -7,9 +7,10 @@ use snaffle_core::{
     Call, Harness, Input, Message, Reply, Session, Setup, Steering, Step, StopReason, Transcript, View,
 };
 
-use crate::{Ending, Environment, Fault, ModelError, Outcome, Score, Task, World};
+use crate::{Briefing, Ending, Environment, Fault, ModelError, Outcome, Score, Task, User, World};
 
 const NOT_RUN: &str = "Not run: the episode had ended.";
+const NOT_FIRST: &str = "Not run: only the first call of a turn runs.";
 
 /// The model's side of an episode.
 #[async_trait]
@@ -20,6 +21,16 @@ pub(super) trait Player: Send + Sync {
     /// The helper model's answer, if there is one.
     async fn consult(&self, _question: String) -> Option<Reply> {
         None
+    }
+
+    /// The model for a simulated user.
+    fn user(&self) -> Option<Arc<dyn User>> {
+        None
+    }
+
+    /// The world's own solution is played in place of `reply`.
+    fn follows_world(&self) -> bool {
+        false
     }
 
     /// Called after every step. A fault here ends the whole run.
@@ -45,17 +56,17 @@ pub(super) async fn play(
     if let Some(agent) = env.agent(task) {
         return super::agent::play(agent, task, harness, setup, player).await;
     }
-    let mut world = match env.start(task).await {
+    let mut world = match env.start_with(task, player.user()).await {
         Ok(world) => world,
         Err(fault) => return Ok(unplayed(task, &fault)),
     };
     let briefing = world.briefing();
-    setup.system = briefing.system;
-    setup.tools = briefing.tools;
+    setup.system.clone_from(&briefing.system);
+    setup.tools.clone_from(&briefing.tools);
     setup.max_steps = Some(briefing.max_steps);
     let mut session = Session::new(harness, setup);
 
-    let scored = match converse(&mut session, world.as_mut(), player.as_ref(), briefing.request).await {
+    let scored = match converse(&mut session, world.as_mut(), player.as_ref(), briefing).await {
         Ok(ending) => world.score().await.map(|score| (score, ending)),
         Err(Halt::Episode(fault)) => Err(fault),
         Err(Halt::Run(fault)) => return Err(fault),
@@ -73,9 +84,10 @@ async fn converse(
     session: &mut Session,
     world: &mut dyn World,
     player: &dyn Player,
-    request: String,
+    briefing: Briefing,
 ) -> Result<Ending, Halt> {
-    let mut input = Input::Messages(vec![Message::user(request)]);
+    let greeting = briefing.greeting.map(|text| Message::Assistant(Reply::text(text)));
+    let mut input = Input::Messages(greeting.into_iter().chain([Message::user(briefing.request)]).collect());
     let mut world_is_done = false;
     loop {
         let step = session.advance(input).map_err(|error| Halt::Episode(Fault::new(error)))?;
@@ -83,6 +95,13 @@ async fn converse(
         input = match step {
             Step::Consult(question) => Input::Advice(player.consult(question).await),
             _ if world_is_done => return Ok(Ending::Finished),
+            Step::Ask(_) if player.follows_world() => match world.demonstrate().await.map_err(Halt::Episode)? {
+                Some(mut reply) => {
+                    reply.make_ids_unique(session.view());
+                    Input::Reply(reply)
+                }
+                None => return Ok(Ending::Finished),
+            },
             Step::Ask(steering) => match player.reply(session.view(), &steering).await {
                 Ok(Some(reply)) => Input::Reply(reply),
                 Ok(None) => return Ok(Ending::Finished),
@@ -91,7 +110,8 @@ async fn converse(
                 Err(ModelError::Fatal(fault)) => return Err(Halt::Run(fault)),
             },
             Step::Execute(reply) => {
-                let (results, done) = execute(world, &reply.calls).await.map_err(Halt::Episode)?;
+                let (results, done) =
+                    execute(world, &reply.calls, briefing.first_call_only).await.map_err(Halt::Episode)?;
                 world_is_done = done;
                 Input::Messages(results)
             }
@@ -106,11 +126,13 @@ async fn converse(
 }
 
 /// A result for every call, and whether one of them ended the episode.
-async fn execute(world: &mut dyn World, calls: &[Call]) -> Result<(Vec<Message>, bool), Fault> {
+async fn execute(world: &mut dyn World, calls: &[Call], first_only: bool) -> Result<(Vec<Message>, bool), Fault> {
     let (mut results, mut done) = (Vec::new(), false);
     for call in calls {
         if done {
             results.push(Message::tool(&call.id, NOT_RUN));
+        } else if first_only && !results.is_empty() {
+            results.push(Message::tool(&call.id, NOT_FIRST));
         } else {
             let feedback = world.execute(call).await?;
             done = feedback.done;

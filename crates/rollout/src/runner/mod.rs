@@ -5,6 +5,7 @@ mod episode;
 mod progress;
 mod recording;
 mod reference;
+mod remote;
 mod reply_cache;
 
 use std::collections::BTreeSet;
@@ -18,10 +19,11 @@ use tokio::task::JoinSet;
 use self::progress::Progress;
 use self::recording::Run;
 pub use self::reference::play_reference;
+pub use self::remote::{Cast, Job, Played, RemoteModel, Worker, Workers};
 use crate::{Environment, Fault, Model, Outcome, Sampling, Task};
 
 /// What may be taken from the store. New results are saved in any case.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Reuse {
     /// Finished episodes, and cached replies in the others.
     #[default]
@@ -38,6 +40,10 @@ pub struct Runner {
     pub model: Arc<dyn Model>,
     /// A cheaper model, for rules that delegate reading, summaries or reviews.
     pub helper: Option<Arc<dyn Model>>,
+    /// Plays an environment's simulated user. By default, `model` does.
+    pub user: Option<Arc<dyn Model>>,
+    /// Other machines that play the episodes, and the models and environments that they are to load.
+    pub remote: Option<(Arc<dyn Workers>, Arc<Cast>)>,
     pub grants: BTreeSet<Grant>,
     pub sampling: Sampling,
     pub concurrency: usize,
@@ -52,6 +58,8 @@ impl Runner {
             store,
             model,
             helper: None,
+            user: None,
+            remote: None,
             grants: BTreeSet::new(),
             sampling: Sampling::default(),
             concurrency: 8,
@@ -85,6 +93,9 @@ impl Runner {
         });
         if let Some(helper) = &self.helper {
             settings["helper"] = helper.fingerprint().into();
+        }
+        if let Some(user) = &self.user {
+            settings["user"] = user.fingerprint().into();
         }
         let run = Arc::new(Run::begin(self.clone(), label, settings, env.clone(), harness.clone()).await?);
 

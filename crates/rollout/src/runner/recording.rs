@@ -12,9 +12,9 @@ use snaffle_core::{Harness, Reply, Setup, Steering, Transcript, View};
 use snaffle_store::{Conclusion, EpisodeId, RunId, Source};
 
 use super::episode::{self, Player};
-use super::{Reuse, Runner, reply_cache, with_store};
+use super::{Job, Reuse, Runner, reply_cache, with_store};
 use crate::digest::digest;
-use crate::{Ending, Environment, Fault, ModelError, Outcome, Request, Sampling, Score, Task};
+use crate::{Ending, Environment, Fault, ModelError, Outcome, Request, Sampling, Score, Task, User};
 
 const HELPER_MAX_TOKENS: u32 = 512;
 
@@ -88,7 +88,14 @@ impl Run {
         setup.grants = runner.grants.clone();
         setup.has_helper = runner.helper.is_some();
         let player = Arc::new(Recorded { runner: runner.clone(), id, saved_events: AtomicUsize::new(0) });
-        let playing = episode::play(self.env.as_ref(), &task, self.harness.clone(), setup, player);
+        let playing = async {
+            let Some((workers, cast)) = &runner.remote else {
+                return episode::play(self.env.as_ref(), &task, self.harness.clone(), setup, player).await;
+            };
+            let job = Job::new(self.key(&task), cast, runner, self.env.as_ref(), &self.harness, &task);
+            let outcome = workers.play(job).await?.into_outcome(task.clone());
+            player.record(&outcome.transcript).await.map(|()| outcome)
+        };
         // A bug that one task trips should not cost a long run the rest of its episodes.
         let caught = AssertUnwindSafe(playing).catch_unwind().await;
         let outcome = caught.unwrap_or_else(|_| Ok(episode::unplayed(&task, &Fault::new("the episode panicked"))))?;
@@ -102,6 +109,13 @@ impl Run {
         };
         with_store(&runner.store, move |store| store.conclude_episode(id, &conclusion)).await?;
         Ok(outcome)
+    }
+}
+
+#[async_trait]
+impl User for Runner {
+    async fn reply(&self, view: &View) -> Result<Reply, Fault> {
+        self.ask(view).await.map_err(|error| Fault::new(format!("the simulated user failed: {error}")))
     }
 }
 
@@ -125,6 +139,12 @@ impl Player for Recorded {
         let sampling = Sampling { max_tokens: HELPER_MAX_TOKENS, ..Sampling::default() };
         let helper = Runner { model: self.runner.helper.clone()?, sampling, ..self.runner.clone() };
         helper.ask(&View::new("", Vec::new(), vec![snaffle_core::Message::user(question)])).await.ok()
+    }
+
+    fn user(&self) -> Option<Arc<dyn User>> {
+        let model = self.runner.user.as_ref().unwrap_or(&self.runner.model).clone();
+        let sampling = Sampling { temperature: 0.0, ..self.runner.sampling };
+        Some(Arc::new(Runner { model, sampling, ..self.runner.clone() }))
     }
 
     async fn record(&self, transcript: &Transcript) -> Result<(), Fault> {

@@ -69,7 +69,7 @@ pub async fn execute(args: CompareArgs, global: &GlobalArgs) -> anyhow::Result<S
     (comparison.ablate, comparison.layers_only) = (args.ablate || args.ablate_layers, args.ablate_layers);
     let (envs, mut findings) = (args.env.load_each()?, Findings::default());
     for model in &args.model {
-        let runner = args.runner.build(model, global).await?;
+        let runner = args.runner.build(model, args.env.cast(), global).await?;
         comparison.harnesses.iter().for_each(|(_, harness)| warn_of_missing_grants(harness, &runner.grants));
         for env in &envs {
             let tasks = sample(env.as_ref(), args.split.split(), args.limit);

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use snaffle_evolve::{Evolution, Miner};
-use snaffle_rollout::{Outcome, check_harness_destination};
+use snaffle_rollout::{Cast, Outcome, check_harness_destination, load_environment};
 
 use super::evolve::{Measure, evolve};
-use crate::args::{EnvArgs, GlobalArgs, RunnerArgs, positive};
+use crate::args::{GlobalArgs, RunnerArgs, positive};
 use crate::exit::Status;
 use crate::{output, show};
 
@@ -39,8 +39,10 @@ pub async fn execute(args: DemoArgs, global: &GlobalArgs) -> anyhow::Result<Stat
         "A small frozen model works in a store's back office. Snaffle mines a harness for it from training tasks,\n\
          then tests it on requests whose wording and entities it has not seen. Ctrl-C loses nothing.\n",
     );
-    let env = EnvArgs { env: vec!["shop".into()], data: None, seed: args.seed }.load()?;
-    let mut evolution = Evolution::new(env, args.runner.build(&args.model, global).await?);
+    let mut cast = Cast { envs: vec!["shop".into()], options: Default::default() };
+    cast.options.seed = args.seed;
+    let env = load_environment("shop", &cast.options)?;
+    let mut evolution = Evolution::new(env, args.runner.build(&args.model, cast, global).await?);
     evolution.budget = args.budget;
     evolution.search_tasks = SEARCH_TASKS;
     let (evolved, pairs) = evolve(&evolution, &mut Miner::default(), &args.out, Measure::Tasks(None)).await?;

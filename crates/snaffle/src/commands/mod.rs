@@ -14,6 +14,7 @@ mod replay;
 mod report;
 mod run;
 mod serve;
+mod worker;
 mod wrap;
 
 use clap::{Parser, Subcommand};
@@ -64,11 +65,13 @@ enum Command {
     Serve(serve::ServeArgs),
     /// Run an agent with a harness between it and its model
     Wrap(wrap::WrapArgs),
+    /// Play episodes for `run`, `evolve` and `compare` on other machines
+    Worker(worker::WorkerArgs),
 }
 
 impl Cli {
     pub fn handles_signals(&self) -> bool {
-        matches!(self.command, Command::Serve(_) | Command::Wrap(_))
+        matches!(self.command, Command::Serve(_) | Command::Wrap(_) | Command::Worker(_))
     }
     pub async fn execute(self) -> anyhow::Result<Status> {
         match self.command {
@@ -77,6 +80,7 @@ impl Cli {
             Command::Evolve(args) => evolve::execute(args, &self.global).await,
             Command::Serve(args) => serve::execute(args, &self.global).await,
             Command::Wrap(args) => wrap::execute(args, &self.global).await,
+            Command::Worker(args) => worker::execute(args, &self.global).await,
             Command::Compare(args) => compare::execute(args, &self.global).await,
             Command::History(args) => history::execute(&args, &self.global),
             Command::Import(args) => import::execute(&args, &self.global),

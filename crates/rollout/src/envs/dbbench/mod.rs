@@ -3,11 +3,12 @@
 mod mysql;
 mod python;
 mod scoring;
+mod server;
 mod tasks;
 mod world;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -15,6 +16,8 @@ use serde_json::json;
 use snaffle_core::{Call, Reply};
 
 use self::mysql::Database;
+pub(super) use self::python::repr_text;
+use self::server::Server;
 use self::tasks::{Case, Goal};
 use self::world::{COMMIT, DbWorld, EXECUTE};
 use crate::digest::digest;
@@ -27,25 +30,35 @@ pub(super) struct DbBench {
     tasks: Vec<Task>,
     cases: HashMap<String, Arc<Case>>,
     fingerprint: String,
+    notes: Vec<String>,
+    data: PathBuf,
+    /// Without one, each episode has a database in memory.
+    server: Option<Server>,
 }
 
 impl DbBench {
-    pub(super) fn load(data: Option<&Path>) -> Result<Self, Fault> {
+    pub(super) fn load(data: &Path, database: Option<&str>) -> Result<Self, Fault> {
+        let server = database.map(Server::reach).transpose()?;
         let dir = tasks::locate(data)?;
         let (dev, standard) = (tasks::read(&dir, "dev")?, tasks::read(&dir, "standard")?);
         let protocol = json!([REVISION, world::SYSTEM, world::tools()]);
-        let fingerprint = digest(&format!("{protocol} {} {}", dev.digest, standard.digest));
+        let version = server.as_ref().map_or("", |server| &server.version);
+        let fingerprint = digest(&format!("{protocol} {} {}{version}", dev.digest, standard.digest));
 
         // Dealing out each kind in turn gives train and confirm the same mix.
         let mut dev = dev.cases;
         dev.sort_by(|a, b| a.kind.cmp(&b.kind));
         let dealt = dev.into_iter().zip([Split::Train, Split::Confirm].into_iter().cycle());
-        let (mut tasks, mut cases) = (Vec::new(), HashMap::new());
+        let (mut tasks, mut cases, mut notes) = (Vec::new(), HashMap::new(), Vec::new());
         for (case, split) in dealt.chain(standard.cases.into_iter().map(|case| (case, Split::Test))) {
+            if server.is_some() && case.table.columns.iter().any(String::is_empty) {
+                notes.push(format!("{} is left out: a server allows no column without a name", case.id));
+                continue;
+            }
             tasks.push(Task::new(&case.id, split, case.family()));
             cases.insert(case.id.clone(), Arc::new(case));
         }
-        Ok(Self { tasks, cases, fingerprint })
+        Ok(Self { tasks, cases, fingerprint, notes, data: dir, server })
     }
 }
 
@@ -63,9 +76,17 @@ impl Environment for DbBench {
         &self.tasks
     }
 
+    fn notes(&self) -> Vec<String> {
+        self.notes.clone()
+    }
+
+    fn private_paths(&self) -> Vec<PathBuf> {
+        vec![self.data.clone()]
+    }
+
     async fn start(&self, task: &Task) -> Result<Box<dyn World>, Fault> {
         let case = self.cases.get(&task.id).ok_or_else(|| Fault::new(format!("dbbench has no task `{}`", task.id)))?;
-        Ok(Box::new(DbWorld::start(case.clone()).await?))
+        Ok(Box::new(DbWorld::start(case.clone(), self.server.clone()).await?))
     }
 
     fn reference(&self, task: &Task) -> Option<Vec<Reply>> {

@@ -34,9 +34,12 @@ fn repr_json(value: &Value) -> String {
 
 /// Rows as a list of tuples.
 pub(super) fn repr_rows(rows: &[Vec<Cell>]) -> String {
-    let tuple =
-        |row: &Vec<Cell>| format!("({}{})", join(row.iter().map(repr_cell)), if row.len() == 1 { "," } else { "" });
-    format!("[{}]", join(rows.iter().map(tuple)))
+    repr_tuples(rows.iter().map(|row| row.iter().map(repr_cell).collect()))
+}
+
+pub(super) fn repr_tuples(rows: impl Iterator<Item = Vec<String>>) -> String {
+    let tuple = |row: Vec<String>| format!("({}{})", row.join(", "), if row.len() == 1 { "," } else { "" });
+    format!("[{}]", join(rows.map(tuple)))
 }
 
 fn join(items: impl Iterator<Item = String>) -> String {
@@ -53,7 +56,7 @@ fn repr_cell(cell: &Cell) -> String {
     }
 }
 
-fn repr_float(number: f64) -> String {
+pub(super) fn repr_float(number: f64) -> String {
     // Rust switches to an exponent at the same sizes, but writes it without a sign or padding.
     let text = format!("{number:?}");
     match text.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
@@ -62,7 +65,7 @@ fn repr_float(number: f64) -> String {
     }
 }
 
-fn repr_text(text: &str) -> String {
+pub(in crate::envs) fn repr_text(text: &str) -> String {
     static ESCAPED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\\'\p{C}\p{Z}--\x20]").expect("a valid pattern"));
     let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
     let escaped =

@@ -10,7 +10,7 @@ use super::python;
 use crate::Fault;
 use crate::digest::digest;
 
-const DATA_HINT: &str = "give --data the folder data/dbbench of github.com/THUDM/AgentBench";
+const DATA_HINT: &str = "give --data the folder data/dbbench of github.com/THUDM/AgentBench, or leave it out";
 
 /// One task, with its answer.
 pub(super) struct Case {
@@ -42,9 +42,8 @@ pub(super) struct TaskFile {
 }
 
 /// The folder with the task files: `data` itself, or where a checkout of AgentBench has them.
-pub(super) fn locate(data: Option<&Path>) -> Result<PathBuf, Fault> {
-    let data = data.ok_or_else(|| Fault::new("dbbench needs its task files").with_hint(DATA_HINT))?;
-    [data.to_owned(), data.join("dbbench"), data.join("data/dbbench")]
+pub(super) fn locate(data: &Path) -> Result<PathBuf, Fault> {
+    [data.to_owned(), data.join("data/dbbench")]
         .into_iter()
         .find(|dir| dir.join("standard.jsonl").is_file())
         .ok_or_else(|| Fault::new(format!("there is no standard.jsonl in {}", data.display())).with_hint(DATA_HINT))

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use snaffle_core::{Call, Tool};
 
-use super::mysql::Database;
+use super::mysql::{self, Table};
+use super::server::{Server, Session};
 use super::tasks::{Case, Goal};
 use super::{python, scoring};
 use crate::{Briefing, Fault, Feedback, Score, World};
@@ -37,6 +38,31 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
+enum Database {
+    InMemory(mysql::Database),
+    OnServer(Session),
+}
+
+impl Database {
+    fn execute(&mut self, sql: &str) -> Result<String, Fault> {
+        match self {
+            Self::InMemory(database) => {
+                Ok(database.execute(sql).map_or_else(|error| error.to_string(), |rows| python::repr_rows(&rows)))
+            }
+            Self::OnServer(session) => session.execute(sql),
+        }
+    }
+
+    /// `None` if the table, or one of its columns, is gone.
+    fn hash(&mut self, table: &Table) -> Result<Option<String>, Fault> {
+        let rows = match self {
+            Self::InMemory(database) => database.cells(table).ok(),
+            Self::OnServer(session) => session.cells(table)?,
+        };
+        Ok(rows.map(|rows| scoring::table_hash(&rows)))
+    }
+}
+
 pub(super) struct DbWorld {
     case: Arc<Case>,
     database: Arc<Mutex<Database>>,
@@ -44,9 +70,13 @@ pub(super) struct DbWorld {
 }
 
 impl DbWorld {
-    pub(super) async fn start(case: Arc<Case>) -> Result<Self, Fault> {
+    pub(super) async fn start(case: Arc<Case>, server: Option<Server>) -> Result<Self, Fault> {
         let source = case.clone();
-        let database = blocking(move || Database::new(&source.table))
+        let open = move || match server {
+            Some(server) => server.open(&source.table).map(Database::OnServer),
+            None => mysql::Database::new(&source.table).map(Database::InMemory).map_err(Fault::new),
+        };
+        let database = blocking(open)
             .await?
             .map_err(|error| Fault::new(format!("cannot build the table of {}: {error}", case.id)))?;
         Ok(Self { case, database: Arc::new(Mutex::new(database)), committed: None })
@@ -88,11 +118,7 @@ impl World for DbWorld {
         match call.name.as_str() {
             EXECUTE => {
                 let sql = python::str(argument);
-                let output = self.with_database(move |database| match database.execute(&sql) {
-                    Ok(rows) => python::repr_rows(&rows),
-                    Err(error) => error.to_string(),
-                });
-                Ok(Feedback::more(truncate(output.await?)))
+                Ok(Feedback::more(truncate(self.with_database(move |database| database.execute(&sql)).await??)))
             }
             COMMIT => {
                 self.committed = Some(argument.clone());
@@ -108,10 +134,7 @@ impl World for DbWorld {
 
     async fn score(&mut self) -> Result<Score, Fault> {
         let case = self.case.clone();
-        // No hash means that the table, or one of its columns, is gone.
-        let hash =
-            self.with_database(move |database| database.cells(&case.table).ok().map(|rows| scoring::table_hash(&rows)));
-        let hash = hash.await?;
+        let hash = self.with_database(move |database| database.hash(&case.table)).await??;
         let untouched = hash == Some(scoring::table_hash(&self.case.table.rows));
         let (solved, wrong_write) = match &self.case.goal {
             Goal::Read { answers, .. } => {

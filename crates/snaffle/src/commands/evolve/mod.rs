@@ -90,8 +90,8 @@ pub async fn execute(args: EvolveArgs, global: &GlobalArgs) -> anyhow::Result<St
     }
 
     // A plan should not wait for a download.
-    let mut evolution =
-        Evolution::new(env, args.model.runner.build(if args.plan { "idle" } else { &args.model.model }, global).await?);
+    let model = if args.plan { "idle" } else { &args.model.model };
+    let mut evolution = Evolution::new(env, args.model.runner.build(model, args.env.cast(), global).await?);
     evolution.objective = if args.objective == "cost" { Objective::Cost } else { Objective::Success };
     (evolution.max_bytes, evolution.prune) = (args.max_size, args.prune);
     warn_of_missing_grants(&baseline, &evolution.runner.grants);
@@ -142,8 +142,8 @@ fn describe(Plan { search, certify, measure, confirm_tasks, fewest_tasks, provab
 async fn load_proposer(args: &EvolveArgs, evolution: &Evolution) -> Result<Box<dyn Proposer>, Fault> {
     Ok(match args.proposer.split_once(':') {
         Some(("model", spec)) => {
-            let model =
-                if spec == args.model.model { evolution.runner.model.clone() } else { load_model(spec).await? };
+            let is_loaded = spec == args.model.model && evolution.runner.remote.is_none();
+            let model = if is_loaded { evolution.runner.model.clone() } else { load_model(spec).await? };
             Box::new(ModelProposer::new(Runner { model, ..evolution.runner.clone() }, args.proposer_tokens))
         }
         Some((_, line)) => Box::new(command_proposer(line, args, evolution).await?),

@@ -81,6 +81,7 @@ pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Statu
             .prices
             .map(|prices| outcomes.iter().map(|outcome| prices.of(outcome.transcript.usage()) / 1e6).sum()),
         drift,
+        notes: env.notes(),
         harness: args.harness,
         harness_version: harness.version().to_owned(),
     };
@@ -101,7 +102,7 @@ async fn play_trials(
     harness: &Arc<Harness>,
     tasks: &[Task],
 ) -> Result<(String, Vec<Outcome>), Fault> {
-    let mut runner = args.model.runner(global).await?;
+    let mut runner = args.model.runner(args.env.cast(), global).await?;
     warn_of_missing_grants(harness, &runner.grants);
     if args.trials > 1 && runner.sampling.temperature == 0.0 {
         output::warn("trials at --temperature 0 mostly repeat each other");

@@ -24,6 +24,7 @@ pub struct Heading {
     /// In money, if prices were given.
     pub cost: Option<f64>,
     pub drift: Vec<snaffle_core::Drift>,
+    pub notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -32,6 +33,10 @@ pub struct Summary {
     heading: Heading,
     #[serde(flatten)]
     total: Counts,
+    /// Over the episodes that were scored.
+    mean_reward: f64,
+    /// For k from 1 to the number of trials, the chance that k trials of a task all succeed.
+    pass_hat: Vec<f64>,
     reused: usize,
     cut_off_replies: usize,
     endings: BTreeMap<&'static str, usize>,
@@ -60,6 +65,7 @@ struct Firings {
 struct TaskResult {
     id: String,
     success: bool,
+    reward: f64,
     wrong_write: bool,
     ending: &'static str,
     steps: u32,
@@ -76,6 +82,7 @@ impl From<&Outcome> for TaskResult {
         Self {
             id: outcome.task.id.clone(),
             success: outcome.success(),
+            reward: outcome.score.reward,
             wrong_write: outcome.score.wrong_write,
             ending: outcome.ending.name(),
             steps: outcome.steps,
@@ -97,8 +104,12 @@ impl Summary {
             }
         }
         let events = outcomes.iter().flat_map(|outcome| outcome.transcript.events());
+        let scored: Vec<_> = outcomes.iter().filter(|outcome| !outcome.is_error()).collect();
         Self {
             heading,
+            mean_reward: scored.iter().fold(0.0, |sum, outcome| sum + outcome.score.reward)
+                / scored.len().max(1) as f64,
+            pass_hat: pass_hat(&scored),
             total: Tally::of(outcomes).into(),
             reused: outcomes.iter().filter(|outcome| outcome.reused).count(),
             cut_off_replies: events
@@ -111,6 +122,20 @@ impl Summary {
             tasks: outcomes.iter().map(TaskResult::from).collect(),
         }
     }
+}
+
+/// Each k is averaged over the tasks that have at least k scored trials.
+fn pass_hat(scored: &[&Outcome]) -> Vec<f64> {
+    let mut tasks: BTreeMap<&str, Tally> = BTreeMap::new();
+    scored.iter().for_each(|outcome| tasks.entry(&outcome.task.id).or_default().add(outcome));
+    let mean = |k: usize| {
+        let all_pass = |task: &Tally| {
+            (0..k).map(|drawn| task.successes.saturating_sub(drawn) as f64 / (task.episodes - drawn) as f64).product()
+        };
+        let chances: Vec<f64> = tasks.values().filter(|task| task.episodes >= k).map(all_pass).collect();
+        (!chances.is_empty()).then(|| chances.iter().sum::<f64>() / chances.len() as f64)
+    };
+    (1..).map_while(mean).collect()
 }
 
 impl Counts {
@@ -148,6 +173,13 @@ impl Display for Summary {
 
         let endings: Vec<_> =
             self.endings.iter().map(|(ending, count)| format!("{count} {}", ending.replace('_', " "))).collect();
+        if self.tasks.iter().any(|task| task.reward.fract() > 0.0) {
+            writeln!(f, "reward   {:.3} on average", self.mean_reward)?;
+        }
+        if self.pass_hat.len() > 1 {
+            let chances: Vec<_> = self.pass_hat.iter().map(|chance| format!("{chance:.2}")).collect();
+            writeln!(f, "pass^k   {}", chances.join(", "))?;
+        }
         writeln!(f, "endings  {}", endings.join(", "))?;
         write!(f, "tokens   {} in, {} out", self.total.tokens.input, self.total.tokens.output)?;
         if self.cut_off_replies > 0 {

@@ -13,7 +13,7 @@ use self::dialect::Statement;
 use self::error::SqlError;
 
 /// More than a cut-off output can show.
-const MAX_ROWS: usize = 200;
+pub(super) const MAX_ROWS: usize = 200;
 
 /// A task's initial data. Every column is text.
 pub(super) struct Table {
@@ -95,6 +95,6 @@ fn owned(cell: ValueRef<'_>) -> Value {
 }
 
 /// Backticks, because SQLite reads an unknown name in double quotes as a string.
-fn quote_name(name: &str) -> String {
+pub(super) fn quote_name(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }

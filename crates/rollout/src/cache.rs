@@ -1,0 +1,41 @@
+//! The folder for what takes long to fetch or build.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::Fault;
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The same folder that holds the embedded models.
+pub(crate) fn folder() -> Result<PathBuf, Fault> {
+    let from = |name| variable(name).map(PathBuf::from);
+    let per_user =
+        || Some(from("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("snaffle"));
+    let folder = from("SNAFFLE_CACHE").or_else(per_user);
+    let folder = folder.ok_or_else(|| Fault::new("there is no home folder").with_hint("set SNAFFLE_CACHE"))?;
+    std::path::absolute(&folder).map_err(Fault::at(&folder))
+}
+
+/// Has `fill` make the folder, unless that was once done to the end. Other processes wait meanwhile.
+pub(crate) async fn make_once(
+    folder: &Path,
+    notice: &str,
+    fill: impl Future<Output = Result<(), Fault>>,
+) -> Result<(), Fault> {
+    let ready = folder.join(".ready");
+    if ready.exists() {
+        return Ok(());
+    }
+    std::fs::create_dir_all(folder).map_err(Fault::at(folder))?;
+    let lock = std::fs::File::create(folder.join(".lock")).map_err(Fault::at(folder))?;
+    lock.lock().map_err(Fault::at(folder))?;
+    if !ready.exists() {
+        let _ = writeln!(std::io::stderr(), "{notice}, once, in {}.", folder.display());
+        fill.await?;
+        std::fs::write(&ready, "").map_err(Fault::at(&ready))?;
+    }
+    Ok(())
+}
