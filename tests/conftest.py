@@ -2,15 +2,19 @@
 
 import json
 import os
+import socket
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
-SNAFFLE = os.environ.get("SNAFFLE_BINARY", str(ROOT / "target/release/snaffle"))
+SNAFFLE = os.environ.get("SNAFFLE_BINARY", str(ROOT / "target/debug/snaffle"))
+# The benchmarks' reference solutions are played on a sample, unless this is set.
+EVERY_TASK = "EVERY_TASK" in os.environ
 NO_RM = """format = 1
 [[rule]]
 use = "call_rescue"
@@ -31,6 +35,40 @@ def snaffle(*arguments, cwd, **options):
     return done.stdout
 
 
+def run(*arguments, cwd):
+    return json.loads(snaffle("run", "--json", *arguments, cwd=cwd))
+
+
+def refusal(*arguments, cwd, **options):
+    command = [SNAFFLE, *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 2, done.stdout[-2000:] + done.stderr[-2000:]
+    return done.stderr
+
+
+def shared(name):
+    path = ROOT.parent / "shared/data" / name
+    if not path.exists():
+        pytest.skip(f"*** the data in {path} is absent ***")
+    return path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+
+
+def results(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "tool"]
+
+
 def say(text):
     return {"role": "assistant", "content": text}
 
@@ -43,9 +81,11 @@ def call(name, arguments):
 class Upstream(ThreadingHTTPServer):
     """`script` is a list of replies, or a function from a request to one."""
 
+    request_queue_size = 128
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.script, self.requests = [], []
+        self.script, self.requests, self.keys = [], [], set()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
 
@@ -56,6 +96,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(body)
+        self.server.keys.add(self.headers["authorization"])
         script = self.server.script
         message = script(body) if callable(script) else script.pop(0)
         finish = "tool_calls" if "tool_calls" in message else "stop"
