@@ -64,7 +64,9 @@ def test_an_episode_reaches_nothing_of_the_host_and_leaves_nothing(upstream, tmp
 
 def test_memory_processes_output_and_time_are_limited(upstream, tmp_path):
     fork = "import os,time\nfor n in range(999):\n try: os.fork() or time.sleep(3) or os._exit(0)\n except OSError: break"
-    scripts = ["python3 -c 'bytes(3 << 30)'", f"python3 -c '{fork}\nprint(n)'", "yes | head -c 50M; sleep 99", "echo alive"]
+    # This needs no new process, and outlasts the forked ones.
+    flood = "printf '%50000000s' x; while :; do :; done"
+    scripts = ["python3 -c 'bytes(3 << 30)'", f"python3 -c '{fork}\nprint(n)'", flood, "/bin/echo alive"]
     seen, _ = play(upstream, tmp_path, scripts)
     assert "MemoryError" in seen[0] and 200 < int(seen[1]) <= 256
     assert seen[2].startswith("[stopped after 30 seconds") and seen[3] == "alive"

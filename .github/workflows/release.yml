@@ -22,10 +22,10 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: cargo build --release --locked
+      - run: cargo build --release --locked --features temporal
       - run: target/release/snaffle run --env shop --model reference
       - run: mkdir dist && tar czf dist/snaffle-${{ matrix.name }}.tar.gz LICENSE -C target/release snaffle
-      - run: pipx run maturin build --release --locked --manifest-path python/Cargo.toml --out dist
+      - run: pipx run maturin build --release --locked --features temporal --manifest-path python/Cargo.toml --out dist
       - uses: actions/upload-artifact@v4
         with: { name: "${{ matrix.name }}", path: dist }
 

@@ -36,6 +36,13 @@ def spawn(command: list[str], stdin: int, stderr: int) -> "subprocess.Popen[byte
     return subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr, preexec_fn=confine)  # noqa: PLW1509
 
 
+def reap_orphans(own: "subprocess.Popen[bytes]") -> None:
+    """Orphans fall to process 1, and count toward the limit on processes until it has waited for them."""
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and ended.si_pid != own.pid:
+            os.waitpid(ended.si_pid, 0)
+
+
 def drain(pipe: IO[bytes]) -> None:
     """Background jobs keep the pipe, and must neither block on it nor be killed by its closing."""
     while os.read(pipe.fileno(), 65536):
@@ -48,6 +55,7 @@ def collect(process: "subprocess.Popen[bytes]") -> tuple[bytes, bool]:
     deadline, output, tail = time.monotonic() + SECONDS, b"", b""
     while time.monotonic() < deadline:
         has_ended = process.poll() is not None
+        reap_orphans(process)
         ready = select.select([process.stdout], [], [], 0 if has_ended else 0.02)[0]
         chunk = os.read(process.stdout.fileno(), 65536) if ready else b""
         output, tail = (output + chunk)[:OUTPUT_BYTES], tail[-len(END) :] + chunk

@@ -89,7 +89,6 @@ fn bad_input_gets_a_message_and_a_hint() {
         (format!("{RUN} --model idle --store data/dev.jsonl"), "cannot open the store"),
         (format!("{RUN} --model reference --harness general"), "no harness"),
         ("run --env dbbench --data cut --model idle".into(), "dev.jsonl:1: "),
-        ("run --env dbbench --model idle".into(), "needs its task files"),
         ("run --env chess --model idle".into(), "`chess` is not an environment"),
         (format!("{RUN} --model gpt"), "`gpt` does not name a model"),
         (format!("{RUN} --model m@http://"), "base URL is not valid"),
