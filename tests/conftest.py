@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 SNAFFLE = os.environ.get("SNAFFLE_BINARY", str(ROOT / "target/debug/snaffle"))
 # The benchmarks' reference solutions are played on a sample, unless this is set.
 EVERY_TASK = "EVERY_TASK" in os.environ
+KILLS = int(os.environ.get("KILLS", "18"))
 NO_RM = """format = 1
 [[rule]]
 use = "call_rescue"

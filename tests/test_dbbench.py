@@ -7,7 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from conftest import EVERY_TASK, call, free_port, refusal, results, run, shared, wait_until
+from conftest import EVERY_TASK, call, free_port, refusal, results, run, shared, snaffle, wait_until
 
 PASSWORD = "a-secret-word"
 
@@ -78,3 +78,11 @@ def test_files_are_downloaded_once_checked_and_never_kept_damaged(tmp_path, monk
         mirror.shutdown()
     assert [path.split("/")[-1] for path in asked] == ["dev.jsonl", *["standard.jsonl"] * 3]
     assert asked[0].startswith("/raw.githubusercontent.com/THUDM/AgentBench/578c5e9f")
+
+
+def test_the_miner_tries_names_examples_and_order_together_and_calls_a_table_a_table(tmp_path):
+    env = ["--env", "dbbench", "--data", shared("dbbench"), "--model", "idle"]
+    snaffle("evolve", *env, "--no-test", "--budget", 24, cwd=tmp_path)
+    first = next(line.split()[0] for line in snaffle("history", cwd=tmp_path).splitlines() if "refused" in line)
+    diff = snaffle("history", first, cwd=tmp_path)
+    assert all(part in diff for part in ["quote_names", "requires_prior", "[harness note] table: `", "`; headers: `"])

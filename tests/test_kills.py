@@ -1,7 +1,6 @@
 """kill -9 at random moments. KILLS sets how many."""
 
 import json
-import os
 import random
 import sqlite3
 import subprocess
@@ -9,9 +8,7 @@ import time
 from contextlib import closing
 
 import pytest
-from conftest import SNAFFLE, call, say, snaffle
-
-KILLS = int(os.environ.get("KILLS", "18"))
+from conftest import KILLS, SNAFFLE, call, say, snaffle
 
 
 def finished(store):

@@ -29,9 +29,10 @@ type Idea = fn(&Corpus, &Draft) -> Option<Change>;
 
 /// Examples go first, since until a model acts there is nothing to guard. Rules that hold it back go before
 /// those that push it to act, which alone add wrong writes.
-const IDEAS: [Idea; 16] = [
+const IDEAS: [Idea; 17] = [
     examples::by_kind,
     |corpus, draft| guarded(examples::by_kind(corpus, draft)?, corpus, draft),
+    for_queries,
     examples::fixed,
     |corpus, draft| guarded(examples::fixed(corpus, draft)?, corpus, draft),
     finish::stop_when_done,
@@ -112,6 +113,18 @@ fn mending(corpus: &Corpus, draft: &Draft) -> Change {
         rules,
         examples,
     }
+}
+
+/// Where calls are written in a query language, an episode fails if any of several things does: the names, the order,
+/// or the last step. No one change then wins alone, so they are tried together.
+fn for_queries(corpus: &Corpus, draft: &Draft) -> Option<Change> {
+    let names = cards::quoted_names(corpus, draft)?;
+    let mut change = examples::fixed(corpus, draft)?;
+    let steps: [Idea; 4] = [order::prerequisites, order::once_only, finish::keep_going, order::no_repeats];
+    let steps = steps.iter().filter_map(|idea| idea(corpus, draft));
+    change.rules.extend([names].into_iter().chain(steps).flat_map(|part| part.rules));
+    change.title += ", with quoted names and the order of the calls";
+    Some(change)
 }
 
 /// Examples that were refused alone, for the wrong writes that they invite, may be safe behind the guards.

@@ -8,12 +8,13 @@ use super::change::identifier;
 const MIN_FIXED_BYTES: usize = 8;
 /// A blank is recognised by this many words before it and after it.
 const CONTEXT_WORDS: (usize, usize) = (7, 3);
+const EMPTY_WORDS: [&str; 8] = ["this", "that", "these", "those", "with", "from", "your", "called"];
 /// Longer requests are documents, not forms, and comparing them would be slow.
 const MAX_REQUEST_BYTES: usize = 4000;
 
 /// A part of the requests that varies.
 pub(super) struct Blank {
-    /// A word from the text before it.
+    /// The nearest free word of the text before it.
     pub name: String,
     /// Its first group, which has that name, is the blank.
     pub pattern: Regex,
@@ -35,9 +36,11 @@ pub(super) fn blanks(requests: &[&str]) -> Vec<Blank> {
         let after = fixed.get(place + 1).map_or("$".to_owned(), |after| {
             escape(after.split_inclusive(char::is_whitespace).take(CONTEXT_WORDS.1).collect::<String>().trim_end())
         });
-        let mut names = before.split(|letter: char| !letter.is_alphabetic()).filter(|word| word.len() > 3);
-        let name = names.next().map(|word| identifier(&word.to_lowercase()));
-        let name = name.filter(|name| blanks.iter().all(|blank| blank.name != *name)).unwrap_or(format!("part{place}"));
+        let name = (before.rsplit(|letter: char| !letter.is_alphabetic()))
+            .map(|word| identifier(&word.to_lowercase()))
+            .filter(|word| word.len() > 3 && !EMPTY_WORDS.contains(&word.as_str()))
+            .find(|name| blanks.iter().all(|blank| blank.name != *name))
+            .unwrap_or(format!("part{place}"));
         let pattern = Regex::new(&format!("{}(?<{name}>.+?){after}", escape(before)));
         blanks.extend(pattern.ok().map(|pattern| Blank { name, pattern }));
     }
