@@ -83,7 +83,9 @@ def test_recorded_alfworld_games_replay_exactly(alfworld, upstream, tmp_path):
         (data / "new_std.json").write_text(json.dumps({"any": [game["game"]]}))
         # The protocol replaces a command that is not admissible, and such a command changes nothing in the game.
         before = [game, *game["steps"]]
-        steps = [step for last, step in zip(before, game["steps"], strict=False) if step["action"] in last["admissible"]]
+        steps = [
+            step for last, step in zip(before, game["steps"], strict=False) if step["action"] in last["admissible"]
+        ]
         upstream.script = [call("take_action", {"action": step["action"]}) for step in steps]
         assert run(*alfworld, "--data", data, "--model", f"m@{upstream.url}", cwd=tmp_path)["successes"] == 1
         seen = [result.split(" AVAILABLE ACTIONS: ") for result in results(upstream.requests[-1])]

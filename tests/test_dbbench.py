@@ -37,13 +37,20 @@ def mariadb(tmp_path_factory):
 
 def test_reference_solutions_pass_on_a_server_and_leave_nothing_there(mariadb, tmp_path):
     (url, ask), some = mariadb, [] if EVERY_TASK else ["--limit", 30]
-    summary = run("--env", "dbbench", "--data", shared("dbbench"), "--database", url, "--model", "reference", *some, cwd=tmp_path)
+    summary = run(
+        "--env", "dbbench", "--data", shared("dbbench"), "--database", url, "--model", "reference", *some, cwd=tmp_path
+    )
     assert summary["successes"] >= 0.96 * summary["episodes"] > 0
     assert ask("SHOW DATABASES LIKE 'snaffle%'; SELECT user FROM mysql.user WHERE user LIKE 'snaffle%'") == []
 
 
 def test_a_models_sql_reaches_only_its_own_database_and_the_password_is_kept_nowhere(mariadb, upstream, tmp_path):
-    queries = ["SELECT 1, '1' + 1, 1.50, NULL, 'a', DATABASE()", "SELECT * FROM mysql.user", "SELECT SLEEP(60)", "SELEC"]
+    queries = [
+        "SELECT 1, '1' + 1, 1.50, NULL, 'a', DATABASE()",
+        "SELECT * FROM mysql.user",
+        "SELECT SLEEP(60)",
+        "SELEC",
+    ]
     upstream.script = [call("execute_sql", {"query": query}) for query in queries]
     upstream.script.append(call("commit_final_answer", {"answers": []}))
     env = ["--env", "dbbench", "--data", shared("dbbench"), "--limit", 1, "--model", f"m@{upstream.url}"]

@@ -63,7 +63,9 @@ def test_an_episode_reaches_nothing_of_the_host_and_leaves_nothing(upstream, tmp
 
 
 def test_memory_processes_output_and_time_are_limited(upstream, tmp_path):
-    fork = "import os,time\nfor n in range(999):\n try: os.fork() or time.sleep(3) or os._exit(0)\n except OSError: break"
+    fork = (
+        "import os,time\nfor n in range(999):\n try: os.fork() or time.sleep(3) or os._exit(0)\n except OSError: break"
+    )
     # This needs no new process, and outlasts the forked ones.
     flood = "printf '%50000000s' x; while :; do :; done"
     scripts = ["python3 -c 'bytes(3 << 30)'", f"python3 -c '{fork}\nprint(n)'", flood, "/bin/echo alive"]

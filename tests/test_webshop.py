@@ -78,4 +78,6 @@ def test_a_full_set_of_human_goals_has_the_official_test_split(tmp_path):
 def test_a_damaged_product_file_is_named_with_its_place(tmp_path):
     env = shop(tmp_path, [], {})
     (tmp_path / "data/items_shuffle.json").write_text('[\n{"name": "x"}]')
-    assert "items_shuffle.json: a product has no `asin` at line 2" in refusal("run", *env, "--model", "idle", cwd=tmp_path)
+    assert "items_shuffle.json: a product has no `asin` at line 2" in refusal(
+        "run", *env, "--model", "idle", cwd=tmp_path
+    )

@@ -127,7 +127,10 @@ def main() -> None:
     print("{}", flush=True)
     for line in sys.stdin.buffer:
         request = json.loads(line)
-        print(json.dumps(shell.type(request["script"]) if request["op"] == "type" else run(request["command"])), flush=True)
+        print(
+            json.dumps(shell.type(request["script"]) if request["op"] == "type" else run(request["command"])),
+            flush=True,
+        )
     os._exit(0)
 
 

@@ -64,9 +64,10 @@ async fn free_checks_refuse_memorising_straying_and_bloated_edits_and_the_ledger
         "[[rule]]\nuse = 'stop'".into(),
         note(&"long".repeat(500)),
     ];
+    let without_edits = search(&evolution, &[]).await.episodes;
     for _ in 0..2 {
         let search = search(&evolution, &edits).await;
-        assert_eq!(search.episodes, 8, "{:?}", search.trials);
+        assert_eq!(search.episodes, without_edits, "{:?}", search.trials);
         for (trial, reason) in
             search.trials.iter().zip(["alone", "fewer than 2 tasks", "not this round's", "the cap is 3000"])
         {
