@@ -79,4 +79,4 @@ def test_mini_swe_agent_is_compacted_and_recalls_a_result_exactly(upstream, harn
     upstream.script += [call("recall", {"id": "r2"}), call("bash", {"command": FINISH})]
     results = [m["content"] for m in mini(upstream, harness, tmp_path)["messages"] if m["role"] == "tool"]
     *earlier, recalled = upstream.requests[-1]["messages"]
-    assert recalled["content"] == results[1] and all(message["content"] != results[1] for message in earlier)
+    assert recalled["content"] == results[1] and all(message.get("content") != results[1] for message in earlier)

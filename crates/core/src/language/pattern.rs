@@ -15,6 +15,8 @@ impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
+        // The strings of TOML and of expressions read `\b` as a backspace, which is never what a pattern means by it.
+        let source = source.replace('\u{8}', r"\b");
         RegexBuilder::new(&source).size_limit(MAX_COMPILED_BYTES).build().map(Self).map_err(|error| {
             let error = error.to_string();
             let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");

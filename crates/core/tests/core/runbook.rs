@@ -109,7 +109,10 @@ fn faults_of_the_graph_are_named_and_a_sound_one_is_drawn() {
 fn the_coding_runbook_lets_a_question_be_answered_and_wants_an_edit_verified() {
     let coding = || Play::with(Harness::shipped("coding").unwrap().into(), |_| {});
     assert!(has_finished(coding().bash("grep x a.py 2>/dev/null", "x").say("Done.")));
-    let mut play = coding();
-    play.bash("sed -i s/a/b/ a.py", "").is_told("Make the change").say("Done.").is_told("Nothing has run");
-    assert!(has_finished(play.bash("pytest", "1 passed").say("Done.")));
+    // Most of these are found by a pattern with a word boundary.
+    for (edit, run) in [("sed -i s/a/b/ a.py", "pytest"), ("echo 1 > a.py", "python3 a.py"), ("patch -p1 <d", "make")] {
+        let mut play = coding();
+        play.bash(edit, "").is_told("Make the change").say("Done.").is_told("Nothing has run");
+        assert!(has_finished(play.bash(run, "1 passed").say("Done.")));
+    }
 }
