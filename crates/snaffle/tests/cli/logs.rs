@@ -85,6 +85,14 @@ fn a_damaged_line_is_named_the_rest_is_kept_and_a_second_import_adds_nothing() {
 }
 
 #[test]
+fn a_reward_may_be_a_number_a_boolean_or_a_number_in_quotes() {
+    let project = Project::new();
+    let line = |reward| format!("{}\n", json!({"reward": reward, "messages": [{"role": "user", "content": "Hi"}]}));
+    project.write("log.jsonl", &[json!(0), json!(true), json!("0.5"), json!("NaN")].map(line).concat());
+    assert_eq!(project.run("import log.jsonl --json").json()["files"][0]["mean_reward"], 0.5);
+}
+
+#[test]
 fn logs_without_a_score_are_diagnosed_and_give_an_observing_harness() {
     let project = Project::new();
     project.write("log.jsonl", &(0..5).map(looping).collect::<String>());
