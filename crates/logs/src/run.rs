@@ -27,7 +27,8 @@ impl Run {
 
     pub(crate) fn scored(mut self, task: &Value, model: &Value, reward: &Value) -> Self {
         (self.task, self.model) = (crate::name(task), crate::name(model));
-        let written = reward.as_str().and_then(|text| text.trim().parse().ok()).filter(|number: &f64| number.is_finite());
+        let written =
+            reward.as_str().and_then(|text| text.trim().parse().ok()).filter(|number: &f64| number.is_finite());
         self.reward = reward.as_f64().or(reward.as_bool().map(f64::from)).or(written);
         self
     }

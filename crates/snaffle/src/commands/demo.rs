@@ -58,13 +58,13 @@ pub async fn execute(args: DemoArgs, global: &GlobalArgs) -> anyhow::Result<Stat
     Ok(Status::Done)
 }
 
-/// A task that the harness won, if there is one; of those, the briefest where a rule refused a call.
+/// A task that the harness won, if there is one; of those, the one with most work in it where a rule refused a call.
 fn telling_pair(pairs: &[(Outcome, Outcome)]) -> Option<&(Outcome, Outcome)> {
     let won = || pairs.iter().filter(|(before, after)| after.success() && !before.success());
     let was_refused = |after: &Outcome| {
         after.transcript.interventions().any(|done| done.applied && done.effect == snaffle_core::Effect::Veto)
     };
-    won().min_by_key(|(_, after)| (!was_refused(after), after.transcript.usage().output)).or(pairs.first())
+    won().max_by_key(|(_, after)| (was_refused(after), after.transcript.client_view().messages.len())).or(pairs.first())
 }
 
 fn next_steps(DemoArgs { out, seed, model, .. }: &DemoArgs) -> String {
