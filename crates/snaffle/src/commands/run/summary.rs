@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use snaffle_core::{Event, Usage};
+use snaffle_evolve::statistics::pass_all;
 use snaffle_rollout::{Outcome, Tally};
 
 use crate::output::table;
@@ -129,9 +130,7 @@ fn pass_hat(scored: &[&Outcome]) -> Vec<f64> {
     let mut tasks: BTreeMap<&str, Tally> = BTreeMap::new();
     scored.iter().for_each(|outcome| tasks.entry(&outcome.task.id).or_default().add(outcome));
     let mean = |k: usize| {
-        let all_pass = |task: &Tally| {
-            (0..k).map(|drawn| task.successes.saturating_sub(drawn) as f64 / (task.episodes - drawn) as f64).product()
-        };
+        let all_pass = |task: &Tally| pass_all(task.successes, task.episodes, k);
         let chances: Vec<f64> = tasks.values().filter(|task| task.episodes >= k).map(all_pass).collect();
         (!chances.is_empty()).then(|| chances.iter().sum::<f64>() / chances.len() as f64)
     };
