@@ -47,3 +47,11 @@ impl From<candle_core::Error> for Error {
         Error::Inference(error.to_string())
     }
 }
+
+/// An error with all its causes. The reason for a network fault (a certificate, a refusal, a time-out) comes last.
+pub fn causes(error: &dyn std::error::Error) -> String {
+    let mut causes: Vec<_> =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    causes.dedup();
+    causes.join(": ")
+}

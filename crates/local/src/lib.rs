@@ -16,6 +16,11 @@ mod vocabulary;
 
 pub use engine::Engine;
 pub use error::Error;
+#[doc(hidden)]
+pub use {
+    error::causes,
+    files::{default_cache_dir, variable},
+};
 
 /// Settings for [`Engine::load`]. Start from the default, and set what you need.
 #[derive(Debug, Clone, Default)]

@@ -5,16 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::Fault;
 
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
 /// The same folder that holds the embedded models.
 pub(crate) fn folder() -> Result<PathBuf, Fault> {
-    let from = |name| variable(name).map(PathBuf::from);
-    let per_user =
-        || Some(from("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("snaffle"));
-    let folder = from("SNAFFLE_CACHE").or_else(per_user);
+    let folder = snaffle_local::default_cache_dir();
     let folder = folder.ok_or_else(|| Fault::new("there is no home folder").with_hint("set SNAFFLE_CACHE"))?;
     std::path::absolute(&folder).map_err(Fault::at(&folder))
 }

@@ -17,11 +17,8 @@ const MIRROR: &str = "SNAFFLE_DATA_MIRROR";
 const ATTEMPTS: u32 = 3;
 const MAX_BYTES: u64 = 1 << 30;
 
-/// `data` if it is given, and otherwise a folder of the benchmark's downloaded files.
-pub(crate) fn or_download(data: Option<&Path>, benchmark: &str) -> Result<PathBuf, Fault> {
-    if let Some(data) = data {
-        return Ok(data.to_owned());
-    }
+/// A folder of the benchmark's files.
+pub(crate) fn download(benchmark: &str) -> Result<PathBuf, Fault> {
     let lines = SOURCES.lines().filter_map(|line| <[&str; 4]>::try_from(line.split(' ').collect::<Vec<_>>()).ok());
     let files: Vec<_> = lines.filter(|[owner, ..]| *owner == benchmark).collect();
     let folder = cache::folder()?.join(format!("data/{benchmark}-{}", &digest(&files.concat().concat())[..12]));
@@ -41,7 +38,7 @@ async fn fetch(url: &str, sha256: &str, path: &Path) -> Result<(), Fault> {
     if path.exists() {
         return Ok(());
     }
-    let mirrored = cache::variable(MIRROR).map(|base| url.replacen("https:/", base.trim_end_matches('/'), 1));
+    let mirrored = crate::variable(MIRROR).map(|base| url.replacen("https:/", base.trim_end_matches('/'), 1));
     let address =
         Url::parse(mirrored.as_deref().unwrap_or(url)).map_err(|error| Fault::new(format!("{MIRROR}: {error}")))?;
     let folder = path.parent().unwrap_or(path);
@@ -65,11 +62,7 @@ async fn fetch(url: &str, sha256: &str, path: &Path) -> Result<(), Fault> {
 
 /// Gives the SHA-256 of what it wrote.
 async fn copy(address: &Url, path: &Path) -> Result<String, Fault> {
-    let network = |error: reqwest::Error| {
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        Fault::new(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
-    };
+    let network = |error: reqwest::Error| Fault::new(crate::causes(&error.without_url()));
     let client = snaffle_proxy::client_for(address).redirect(reqwest::redirect::Policy::limited(5));
     let client = client.connect_timeout(Duration::from_secs(15)).read_timeout(Duration::from_secs(60)).build();
     let response = client.map_err(network)?.get(address.clone()).send().await;

@@ -25,4 +25,6 @@ pub use outcome::{Ending, Outcome, Tally};
 pub use process::{Finished, kill_process_trees, run_command};
 pub use runner::{Cast, Job, Played, RemoteModel, Reuse, Runner, Worker, Workers, play_reference};
 pub use sample::sample;
+#[doc(hidden)]
+pub use snaffle_local::{causes, variable};
 pub use text_file::read_text;

@@ -9,11 +9,16 @@ use crate::Fault;
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, Fault> {
     let fault = |cause: &dyn std::fmt::Display| Fault::new(format!("{}: {cause}", path.display()));
     let mut bytes = Vec::new();
+    let too_large = || fault(&format!("the file is over {max_bytes} bytes"));
+    if path.metadata().is_ok_and(|details| details.len() > max_bytes) {
+        return Err(too_large());
+    }
+    // A pipe has no size until it is read.
     std::fs::File::open(path)
         .and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes))
         .map_err(|error| fault(&error))?;
     if bytes.len() as u64 > max_bytes {
-        return Err(fault(&format!("the file is over {max_bytes} bytes")));
+        return Err(too_large());
     }
     let wide = |unit: fn([u8; 2]) -> u16| {
         String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use snaffle_rollout::Fault;
+use snaffle_rollout::{Fault, causes, variable};
 use temporalio_client::tonic::{Code, Status};
 use temporalio_client::{Client, ClientOptions, ClientTlsOptions, Connection, ConnectionOptions, TlsOptions, Url};
 
@@ -18,10 +18,6 @@ pub struct Queue {
     pub(crate) client: Client,
     pub(crate) name: String,
     has_warned: Arc<AtomicBool>,
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn file(name: &str) -> Result<Option<Vec<u8>>, Fault> {
@@ -45,10 +41,7 @@ fn tls() -> Result<Option<TlsOptions>, Fault> {
 impl Queue {
     pub async fn connect(address: &str, name: &str) -> Result<Self, Fault> {
         let fault = |error: &dyn std::error::Error| {
-            let mut causes: Vec<_> =
-                std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-            causes.dedup();
-            Fault::new(format!("cannot reach Temporal at {address}: {}", causes.join(": "))).with_hint(HINT)
+            Fault::new(format!("cannot reach Temporal at {address}: {}", causes(error))).with_hint(HINT)
         };
         let tls = tls()?;
         let url = Url::parse(&format!("{}://{address}", if tls.is_some() { "https" } else { "http" }))

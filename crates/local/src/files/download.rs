@@ -211,8 +211,6 @@ async fn retry<T, F: Future<Output = Result<T, Error>>>(attempt: impl Fn() -> F)
     attempt().await
 }
 
-/// The reason (a certificate, a refusal, a time-out) is at the end of reqwest's chain of causes.
 fn network(error: reqwest::Error) -> Error {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    Error::Download(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    Error::Download(crate::causes(&error))
 }

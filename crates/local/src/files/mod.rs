@@ -35,15 +35,18 @@ pub async fn locate(name: &str, cache: &Path, options: &Options) -> Result<Model
     }
 }
 
-pub fn cache_dir(options: &Options) -> Result<PathBuf, Error> {
+pub fn default_cache_dir() -> Option<PathBuf> {
     let from = |name| variable(name).map(PathBuf::from);
     let per_user = || from("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let chosen = options.cache_dir.clone().or_else(|| from("SNAFFLE_CACHE"));
-    chosen
-        .or_else(|| Some(per_user()?.join("snaffle")))
-        .ok_or_else(|| Error::NotFound("no home folder to keep models in: set SNAFFLE_CACHE".into()))
+    from("SNAFFLE_CACHE").or_else(|| Some(per_user()?.join("snaffle")))
 }
 
+pub fn cache_dir(options: &Options) -> Result<PathBuf, Error> {
+    let chosen = options.cache_dir.clone().or_else(default_cache_dir);
+    chosen.ok_or_else(|| Error::NotFound("no home folder to keep models in: set SNAFFLE_CACHE".into()))
+}
+
+/// An environment variable, unless it is empty.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }

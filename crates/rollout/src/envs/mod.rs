@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use self::adapter::{Adapter, shipped};
 pub use self::combined::combine;
 pub use self::suite::proxy_variables;
-use crate::download::or_download;
+use crate::download::download;
 use crate::{Environment, Fault};
 
 /// What an environment may need in order to load.
@@ -46,7 +46,8 @@ pub fn load_environment(name: &str, options: &EnvironmentOptions) -> Result<Arc<
         match given {
             Some(data) if !data.is_dir() => Err(Fault::new(format!("{} is not a folder", data.display()))
                 .with_hint("leave out --data to download the files")),
-            given => or_download(given.as_deref(), name),
+            Some(data) => Ok(data),
+            None => download(name),
         }
     };
     Ok(match name {

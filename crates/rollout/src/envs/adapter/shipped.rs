@@ -60,7 +60,7 @@ impl Shipped {
             self.needs,
             self.packages.join(" and "),
         );
-        let python = match cache::variable(PYTHON) {
+        let python = match crate::variable(PYTHON) {
             Some(python) => python.into(),
             None => wait_for(self.install()).map_err(|fault| fault.with_hint(&hint))?,
         };

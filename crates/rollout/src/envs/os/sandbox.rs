@@ -73,7 +73,7 @@ impl Sandbox {
         bootstrap.args(["--variant=minbase", &format!("--include={PACKAGES}")]);
         // A caching mirror may serve old indexes. Their signatures are still checked.
         bootstrap.args(["--aptopt=Acquire::Check-Valid-Until false", "--aptopt=Acquire::Check-Date false"]);
-        run_step(what, bootstrap.arg(SUITE).arg(&archive).args(cache::variable(MIRROR))).await?;
+        run_step(what, bootstrap.arg(SUITE).arg(&archive).args(crate::variable(MIRROR))).await?;
 
         let _ = std::fs::remove_dir_all(&self.root);
         std::fs::create_dir(&self.root).map_err(Fault::at(&self.root))?;
@@ -116,7 +116,7 @@ impl Sandbox {
     pub(super) async fn start(&self) -> Result<System, Fault> {
         let (mut bwrap, namespace) = self.command("bwrap").await?;
         // No process near the episode should ever have held a key.
-        bwrap.env_clear().envs(cache::variable("PATH").map(|path| ("PATH", path)));
+        bwrap.env_clear().envs(crate::variable("PATH").map(|path| ("PATH", path)));
         if !self.is_root {
             bwrap.args(["--unshare-user", "--uid", "0", "--gid", "0"]);
         }
