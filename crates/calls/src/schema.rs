@@ -1,5 +1,8 @@
 //! Compiles a JSON Schema within limits, and answers questions about its shape.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use jsonschema::Validator;
 use serde_json::Value;
 
@@ -7,9 +10,27 @@ use crate::{limits, names};
 
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
-pub fn compile(root: &Value) -> Option<Validator> {
-    let options = jsonschema::options().offline().should_validate_formats(false);
-    is_bounded(root).then(|| options.build(root).ok())?
+/// How many compiled schemas are kept, and the longest that is.
+const KEPT: usize = 256;
+const KEPT_BYTES: usize = 8 << 10;
+
+/// Every episode of an agent offers the same tools, so they share what is compiled.
+pub fn compile(root: &Value) -> Option<Arc<Validator>> {
+    static COMPILED: Mutex<BTreeMap<String, Arc<Validator>>> = Mutex::new(BTreeMap::new());
+    let compiled = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let text = is_bounded(root).then(|| root.to_string())?;
+    if let Some(known) = compiled().get(&text) {
+        return Some(known.clone());
+    }
+    let validator = Arc::new(jsonschema::options().offline().should_validate_formats(false).build(root).ok()?);
+    if text.len() <= KEPT_BYTES {
+        let mut compiled = compiled();
+        if compiled.len() == KEPT {
+            compiled.clear();
+        }
+        compiled.insert(text, validator.clone());
+    }
+    Some(validator)
 }
 
 /// Whether the schema is small, and no `$ref` in it loops or multiplies without consuming input.

@@ -1,6 +1,6 @@
 //! The tools offered in one request.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use jsonschema::Validator;
 use serde_json::Value;
@@ -19,7 +19,7 @@ pub(crate) struct Tool {
     pub name: String,
     folded_name: String,
     parameters: Value,
-    validator: OnceLock<Option<Validator>>,
+    validator: OnceLock<Option<Arc<Validator>>>,
 }
 
 impl Toolset {
@@ -65,6 +65,6 @@ impl Tool {
 
     /// `None` if the schema is unusable, in which case calls pass unchecked.
     pub fn validator(&self) -> Option<&Validator> {
-        self.validator.get_or_init(|| schema::compile(&self.parameters)).as_ref()
+        self.validator.get_or_init(|| schema::compile(&self.parameters)).as_deref()
     }
 }

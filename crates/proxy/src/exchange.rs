@@ -101,10 +101,8 @@ impl Exchange {
     pub async fn respond(self) -> Response {
         let protocol = self.request.protocol();
         if !self.request.is_streamed() {
-            return self
-                .take_turn(&mut None)
-                .await
-                .map_or_else(|failure| failure.response(protocol), |ending| self.whole(ending));
+            let ending = self.take_turn(&mut None).await;
+            return ending.map_or_else(|failure| failure.response(protocol), |ending| self.whole(ending));
         }
         let (sender, response) = oneshot::channel();
         let mut stream = Some(Stream::new(self.request.emitter(&self.stamp), self.proxy.settings.keep_alive, sender));
@@ -131,7 +129,7 @@ impl Exchange {
         self.request.respond(&ending.reply, original, &self.stamp)
     }
 
-    fn whole(&self, mut ending: Ending) -> Response {
+    fn whole(self, mut ending: Ending) -> Response {
         let answer = ending.answer.as_mut();
         let mut headers =
             self.response_headers(answer.map(|answer| std::mem::take(&mut answer.headers)).unwrap_or_default());
@@ -144,6 +142,20 @@ impl Exchange {
         let is_untouched = self.is_native() && !self.proxy.settings.emulate_tools;
         let untouched = ending.answer.as_ref().filter(|answer| is_untouched && answer.reply == ending.reply);
         let bytes = untouched.and_then(|answer| answer.bytes.clone());
-        (headers, bytes.unwrap_or_else(|| self.response(ending).to_string().into())).into_response()
+        let gone = std::mem::take(&mut ending.gone);
+        let bytes = bytes.unwrap_or_else(|| self.response(ending).to_string().into());
+        (headers, Bytes::from_owner(Parting { bytes, _remains: (self.request, gone) })).into_response()
+    }
+}
+
+/// A body that keeps what the turn has done with until it is sent, since freeing a long conversation takes time.
+struct Parting<T> {
+    bytes: Bytes,
+    _remains: T,
+}
+
+impl<T> AsRef<[u8]> for Parting<T> {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
     }
 }

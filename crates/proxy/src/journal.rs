@@ -54,43 +54,51 @@ impl Journal {
     /// `points` holds that count and the marks for each reply.
     pub async fn resume(&self, points: Vec<(usize, Vec<Mark>)>) -> Option<(Episode, usize)> {
         let has_replies = !points.is_empty();
-        for (covered, marks) in points.into_iter().rev().take(SEARCH_DEPTH) {
-            for mark in marks {
-                let known = self.memory().follow(&mark);
-                let episode = match known {
-                    Some((episode, position)) if position == episode.recorded => Some(Episode::clone(&episode)),
-                    Some((episode, position)) => {
-                        rewind(Episode::clone(&episode), episode.session.transcript(), position)
-                    }
-                    None => self.load(mark).await,
-                };
-                if let Some(episode) = episode {
-                    return Some((episode, covered));
-                }
+        let latest = points.into_iter().rev().take(SEARCH_DEPTH);
+        let mut unknown = Vec::new();
+        for (covered, mark) in latest.flat_map(|(covered, marks)| marks.into_iter().map(move |mark| (covered, mark))) {
+            let Some((episode, position)) = self.memory().follow(&mark) else {
+                unknown.push((covered, mark));
+                continue;
+            };
+            if let Some(later) = self.load(std::mem::take(&mut unknown)).await {
+                return Some(later);
+            }
+            if position == episode.recorded {
+                return Some((Episode::clone(&episode), covered));
+            }
+            if let Some(sibling) = rewind(Episode::clone(&episode), episode.session.transcript(), position) {
+                return Some((sibling, covered));
             }
         }
-        if has_replies {
+        let stored = self.load(unknown).await;
+        if stored.is_none() && has_replies {
             self.metrics.add("cold_starts_total", &[], 1);
         }
-        None
+        stored
     }
 
-    async fn load(&self, mark: Mark) -> Option<Episode> {
-        let store =
-            self.settings.store.clone().filter(|_| self.settings.keep_content && !self.metrics.store_fails())?;
-        let current = self.settings.clone();
-        let reading = tokio::task::spawn_blocking(move || read(&store, &current, &mark));
+    /// The first of these points that the store knows.
+    async fn load(&self, points: Vec<(usize, Mark)>) -> Option<(Episode, usize)> {
+        if points.is_empty() || !self.settings.keep_content || self.metrics.store_fails() {
+            return None;
+        }
+        let (store, current) = (self.settings.store.clone()?, self.settings.clone());
+        let reading = tokio::task::spawn_blocking(move || {
+            points.into_iter().find_map(|(covered, mark)| Some((read(&store, &current, &mark)?, covered)))
+        });
         tokio::time::timeout(std::time::Duration::from_secs(5), reading).await.ok()?.ok()?
     }
 
-    /// Records a turn, and returns the episode's name. A second turn from the same point starts a sibling.
+    /// Records a turn, and returns the episode's name, with what it has pushed out of memory. A second turn from the
+    /// same point starts a sibling.
     pub async fn commit(
         &self,
         mut episode: Episode,
         marks: Vec<Mark>,
         session: Option<String>,
         request_bytes: usize,
-    ) -> Arc<str> {
+    ) -> (Arc<str>, Vec<Arc<Episode>>) {
         let news = episode.resumed_at;
         let (record, name, must_wait, gone);
         {
@@ -109,14 +117,13 @@ impl Journal {
             episode.resumed_at = episode.recorded;
             gone = memory.keep(episode, &marks, COPIES * request_bytes + OVERHEAD_BYTES, self.settings.memory);
         }
-        drop(gone);
         if let Some((writer, record)) = self.writer.as_ref().zip(record) {
             writer.write(record);
             if must_wait {
                 writer.flush().await;
             }
         }
-        name
+        (name, gone)
     }
 
     fn record(&self, episode: &Episode, marks: Vec<Mark>, session: Option<String>) -> Record {

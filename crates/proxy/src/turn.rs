@@ -21,6 +21,8 @@ pub(crate) struct Ending {
     /// The text that a streaming client has not had yet.
     pub unsent: String,
     pub episode: Option<Arc<str>>,
+    /// What is to be freed once the client has its answer.
+    pub gone: Vec<Arc<Episode>>,
 }
 
 impl Exchange {
@@ -59,8 +61,14 @@ impl Exchange {
                 None if self.is_for_harness() => (proxy.journal.begin(setup, proxy.settings.harness.clone()), 0),
                 None => (proxy.journal.begin(setup, Arc::new(Harness::none())), 0),
             };
-        // The client wants a reply continued, which is no new turn.
-        if matches!(messages.last(), None | Some(Message::Assistant(_))) {
+        // A reply that is to be continued is no new turn. Words that the client itself has put in the model's mouth,
+        // as LangChain's SQL agent does, are part of its prompt.
+        let is_prompt = covered < messages.len() && !self.request.asks_to_continue();
+        let is_turn = match messages.last() {
+            Some(Message::Assistant(reply)) => is_prompt && reply.calls.is_empty(),
+            last => last.is_some(),
+        };
+        if !is_turn {
             return self.pass(&self.outline(&episode, &messages), stream).await;
         }
         self.episode.get_or_init(|| episode.name.clone());
@@ -80,8 +88,8 @@ impl Exchange {
         };
         let (marks, session) =
             (chain.push(&Message::Assistant(echo)), headers::session(&self.headers).map(session_hash));
-        let name = proxy.journal.commit(episode, marks, session, self.bytes.len() + unsent.len()).await;
-        Ok(Ending { reply: handed, answer, unsent, episode: Some(name) })
+        let (name, gone) = proxy.journal.commit(episode, marks, session, self.bytes.len() + unsent.len()).await;
+        Ok(Ending { reply: handed, answer, unsent, episode: Some(name), gone })
     }
 
     /// One attempt that no rule sees.
@@ -89,7 +97,7 @@ impl Exchange {
         let mut shown = Shown::new(Holding::Nothing);
         let answer = self.attempt(outline, &Steering::default(), stream, &mut shown, self.can_relay()).await?;
         let (unsent, _) = shown.complete(&answer.reply.text);
-        Ok(Ending { reply: answer.reply.clone(), answer: Some(answer), unsent, episode: None })
+        Ok(Ending { reply: answer.reply.clone(), answer: Some(answer), unsent, episode: None, gone: Vec::new() })
     }
 
     fn can_relay(&self) -> bool {

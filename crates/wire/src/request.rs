@@ -73,6 +73,14 @@ impl Request {
             && self.body["background"] != true
     }
 
+    /// If its last message is the model's, that is to be continued: always in Messages, and elsewhere by the flag of
+    /// vLLM, of Mistral and DeepSeek, or of Moonshot and Qwen.
+    pub fn asks_to_continue(&self) -> bool {
+        let last = list(&self.body[self.protocol.dialect().conversation()]).last().unwrap_or(&Value::Null);
+        self.protocol == Protocol::Messages
+            || [&self.body["continue_final_message"], &last["prefix"], &last["partial"]].contains(&&Value::Bool(true))
+    }
+
     pub fn forbids_calls(&self) -> bool {
         self.body["tool_choice"] == "none" || self.body["tool_choice"]["type"] == "none"
     }
