@@ -2,21 +2,30 @@
 
 use crate::facts::Kind;
 use crate::graph::Id;
-use crate::index::write_whole;
+use crate::index::{with_line_feeds, write_whole};
 use crate::notes::PROSE_FILE;
 use crate::words::{exact, hash};
 use crate::{Error, Handbook};
 
 const SHOWN_SOURCE_BYTES: usize = 1800;
 const MIN_DESCRIBED_LINES: u32 = 5;
-const MAX_NAME_WORDS: usize = 6;
+const SENTENCE_TOKENS: u32 = 80;
+pub(crate) const MAX_NAME_WORDS: usize = 6;
 
 /// Something for a model to describe.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Question {
     pub prompt: String,
-    key: String,
+    /// The most that an answer needs.
+    pub answer_tokens: u32,
+    pub(crate) key: String,
+}
+
+impl Question {
+    pub(crate) fn new(prompt: String, key: String, answer_tokens: u32) -> Self {
+        Self { prompt, answer_tokens, key }
+    }
 }
 
 impl Handbook {
@@ -65,7 +74,7 @@ impl Handbook {
 
     pub(crate) fn stage_name(&self, stage: usize) -> String {
         let own = &self.stages[stage];
-        let written = (!own.is_pinned && !self.prose.answers.is_empty())
+        let written = (!own.is_given && !self.prose.answers.is_empty())
             .then(|| self.answer(&self.stage_key(stage, "name")))
             .flatten();
         written.map_or_else(|| own.name.clone(), |name| format!("{name} ({})", own.name))
@@ -108,7 +117,7 @@ impl Handbook {
 
     pub(crate) fn source_of(&self, id: Id) -> String {
         let (first, last) = self.unit(id).lines;
-        let bytes = std::fs::read(self.root.join(&self.file(id).path)).unwrap_or_default();
+        let bytes = with_line_feeds(std::fs::read(self.root.join(&self.file(id).path)).unwrap_or_default());
         String::from_utf8_lossy(&bytes)
             .lines()
             .skip(first as usize - 1)
@@ -117,10 +126,17 @@ impl Handbook {
             .join("\n")
     }
 
+    fn own_stages(&self) -> impl Iterator<Item = usize> {
+        (0..self.stages.len()).filter(|stage| !self.stages[*stage].is_aside)
+    }
+
+    /// The stages that have only a folder's name.
+    pub(crate) fn derived_stages(&self) -> impl Iterator<Item = usize> {
+        self.own_stages().filter(|stage| !self.stages[*stage].is_given)
+    }
+
     /// What has no prose yet, the most useful first: the stages, the system, then undocumented functions.
     pub fn questions(&self) -> impl Iterator<Item = Question> {
-        let stages =
-            || (0..self.stages.len()).filter(|stage| !self.stages[*stage].is_aside && !self.stages[*stage].is_pinned);
         let about_stage = move |stage: usize| {
             let line = |id: Id| format!("- {} {}\n", self.label(id), self.unit_summary(id));
             let files: Vec<&str> =
@@ -137,18 +153,17 @@ impl Handbook {
                 ),
                 ("summary", "Say in one sentence what this part does at run time."),
             ]
-            .map(|(part, ask)| Question { prompt: format!("{facts}{ask}"), key: self.stage_key(stage, part) })
+            .map(|(part, ask)| Question::new(format!("{facts}{ask}"), self.stage_key(stage, part), SENTENCE_TOKENS))
         };
         let system = std::iter::once_with(move || {
-            let parts: String = stages()
+            let parts: String = self
+                .own_stages()
                 .map(|stage| format!("- {}: {}\n", self.stages[stage].name, self.stage_summary(stage)))
                 .collect();
-            Question {
-                prompt: format!("A program has these parts:\n{parts}\nSay in one sentence what the program does."),
-                key: self.system_key(),
-            }
+            let prompt = format!("A program has these parts:\n{parts}\nSay in one sentence what the program does.");
+            Question::new(prompt, self.system_key(), SENTENCE_TOKENS)
         });
-        let mut units: Vec<Id> = stages().flat_map(|stage| self.leading_units(stage)).collect();
+        let mut units: Vec<Id> = self.own_stages().flat_map(|stage| self.leading_units(stage)).collect();
         units.retain(|id| {
             self.unit(*id).kind == Kind::Function
                 && self.unit_summary(*id).is_empty()
@@ -159,15 +174,11 @@ impl Handbook {
         });
         let about_unit = move |id: Id| {
             let source = self.source_of(id);
-            Question {
-                prompt: format!(
-                    "```\n{}\n```\nSay in one short sentence what this does.",
-                    &source[..source.floor_char_boundary(SHOWN_SOURCE_BYTES)]
-                ),
-                key: self.unit_key(id),
-            }
+            let shown = &source[..source.floor_char_boundary(SHOWN_SOURCE_BYTES)];
+            let prompt = format!("```\n{shown}\n```\nSay in one short sentence what this does.");
+            Question::new(prompt, self.unit_key(id), SENTENCE_TOKENS)
         };
-        stages()
+        self.derived_stages()
             .flat_map(about_stage)
             .chain(system)
             .chain(units.into_iter().map(about_unit))
@@ -177,10 +188,36 @@ impl Handbook {
     /// Keeps a model's answer, unless it names a file or a symbol that the tree does not have, and says whether it
     /// did. Either way the question is not asked again.
     pub fn take_answer(&mut self, question: &Question, answer: &str) -> Result<bool, Error> {
+        let is_kept = self.take_grouping(question, answer).unwrap_or_else(|| {
+            let mut kept = self.sentence(question, answer);
+            if question.key.starts_with("stage name") {
+                kept = kept.map(|name| name.trim_end_matches('.').to_owned());
+                kept = kept.filter(|name| name.split_whitespace().count() <= MAX_NAME_WORDS);
+            }
+            self.prose.answers.insert(question.key.clone(), kept.clone().unwrap_or_default());
+            kept.is_some()
+        });
+        self.save_prose().map(|()| is_kept)
+    }
+
+    /// Drops all that models have said, so that another can be asked.
+    pub fn forget_answers(&mut self) -> Result<(), Error> {
+        self.prose.answers.clear();
+        self.group();
+        self.save_prose()
+    }
+
+    fn save_prose(&self) -> Result<(), Error> {
+        let Some(path) = self.folder.as_ref().map(|folder| folder.join(PROSE_FILE)) else { return Ok(()) };
+        write_whole(&path, &serde_json::to_vec_pretty(&self.prose).unwrap_or_default())
+            .map_err(|error| Error::at(&path, error))
+    }
+
+    /// An answer's first sentence, if all the code that it names exists.
+    pub(crate) fn sentence(&self, question: &Question, answer: &str) -> Option<String> {
         let line = answer.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
         let sentence =
             line.split_inclusive(". ").next().unwrap_or_default().trim().trim_matches(['"', '*', '#']).trim();
-        let is_name = question.key.starts_with("stage name");
         let is_real = |word: &str| {
             let word = word.trim_matches(|letter: char| !letter.is_alphanumeric() && letter != '_');
             let is_code = word.contains(['_', '/', ':'])
@@ -188,17 +225,7 @@ impl Handbook {
                 || (word.contains('.') && word.len() > 5);
             !is_code || question.prompt.contains(word) || self.graph.by_name.contains_key(&exact(word))
         };
-        let fits =
-            (1..=300).contains(&sentence.len()) && (!is_name || sentence.split_whitespace().count() <= MAX_NAME_WORDS);
-        let is_kept = fits && sentence.split_whitespace().all(is_real);
-        let kept = if is_name { sentence.trim_end_matches('.') } else { sentence };
-        self.prose
-            .answers
-            .insert(question.key.clone(), if is_kept { kept.replace(char::is_control, " ") } else { String::new() });
-        if let Some(path) = self.folder.as_ref().map(|folder| folder.join(PROSE_FILE)) {
-            write_whole(&path, &serde_json::to_vec_pretty(&self.prose).unwrap_or_default())
-                .map_err(|error| Error::at(&path, error))?;
-        }
-        Ok(is_kept)
+        let is_sound = (1..=300).contains(&sentence.len()) && sentence.split_whitespace().all(is_real);
+        is_sound.then(|| sentence.replace(char::is_control, " "))
     }
 }

@@ -95,6 +95,14 @@ fn stamp(path: &Path) -> Option<(u64, SystemTime, i64)> {
     ))
 }
 
+/// A file whose lines end in carriage returns alone has as many lines as an editor shows.
+pub(crate) fn with_line_feeds(mut bytes: Vec<u8>) -> Vec<u8> {
+    if !bytes.contains(&b'\n') {
+        bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    }
+    bytes
+}
+
 fn read(root: &Path, path: String, language: Language) -> File {
     let stamp = stamp(&root.join(&path));
     let bytes = match stamp {
@@ -102,6 +110,7 @@ fn read(root: &Path, path: String, language: Language) -> File {
         _ => std::fs::read(root.join(&path)).map_err(|error| error.to_string()),
     };
     let parse = |bytes: Vec<u8>| {
+        let bytes = with_line_feeds(bytes);
         let source = String::from_utf8_lossy(&bytes);
         if source.contains('\0') {
             return Err("it is binary or UTF-16, and is left out".to_owned());

@@ -1,6 +1,7 @@
 //! Snaffle's map of a harness's code by behaviour.
 //!
-//! `facts` reads each file, `index` keeps those facts fresh, `graph` links them, and `stages` groups them.
+//! `facts` reads each file, `index` keeps those facts fresh, `graph` links them, and `stages` groups them, by a
+//! model's `outline` if there is one.
 //! `locate` and `coupling` answer questions, `describe` takes a model's prose, and `render` shows it all.
 
 mod coupling;
@@ -10,6 +11,7 @@ mod graph;
 mod index;
 mod locate;
 mod notes;
+mod outline;
 mod render;
 mod stages;
 mod words;
@@ -28,6 +30,7 @@ use crate::facts::Unit;
 use crate::graph::{Graph, Id};
 use crate::index::{File, Index};
 use crate::notes::{Pin, Prose};
+use crate::outline::Outline;
 use crate::stages::Stage;
 
 #[derive(Debug, thiserror::Error)]
@@ -116,9 +119,14 @@ impl Handbook {
         self.files_read = self.index.resync(&self.root);
         if self.files_read > 0 || self.graph.starts.is_empty() || pins != self.pins {
             (self.graph, self.pins) = (Graph::new(&self.index.files), pins);
-            (self.stages, self.homes) = stages::derive(&self.index.files, &self.graph, &self.pins);
+            self.group();
         }
         Ok(())
+    }
+
+    fn group(&mut self) {
+        let outline = Outline::read(&self.prose, &self.index.files);
+        (self.stages, self.homes) = stages::derive(&self.index.files, &self.graph, &self.pins, outline);
     }
 
     /// How many files the last resync had to read, or found gone.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::graph::Graph;
 use crate::index::File;
 use crate::notes::Pin;
+use crate::outline::Outline;
 
 /// A folder with more files than this is split.
 const CROWDED: usize = 14;
@@ -17,9 +18,9 @@ const PLAIN_NAMES: [&str; 11] =
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stage {
     pub name: String,
-    /// From a pin.
+    /// From a pin, or from a model's outline.
     pub summary: Option<String>,
-    pub is_pinned: bool,
+    pub is_given: bool,
     pub is_aside: bool,
     /// The most connected first.
     pub files: Vec<usize>,
@@ -35,8 +36,8 @@ fn stem(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default().split('.').next().unwrap_or_default()
 }
 
-/// The stages, callers before those that they call, and each file's stage.
-pub(crate) fn derive(files: &[File], graph: &Graph, pins: &[Pin]) -> (Vec<Stage>, Vec<usize>) {
+/// The stages, callers before those that they call, and each file's stage. Pins come first, then the outline.
+pub(crate) fn derive(files: &[File], graph: &Graph, pins: &[Pin], outline: Outline) -> (Vec<Stage>, Vec<usize>) {
     let mut links: Vec<BTreeMap<usize, usize>> = vec![BTreeMap::new(); files.len()];
     let mut weights = vec![0; files.len()];
     for (caller, callees) in graph.callees.iter().enumerate() {
@@ -48,15 +49,17 @@ pub(crate) fn derive(files: &[File], graph: &Graph, pins: &[Pin]) -> (Vec<Stage>
     }
     let mut stages: Vec<Stage> = pins
         .iter()
-        .map(|pin| Stage { name: pin.name.clone(), summary: pin.summary.clone(), is_pinned: true, ..Stage::default() })
+        .map(|pin| Stage { name: pin.name.clone(), summary: pin.summary.clone(), is_given: true, ..Stage::default() })
+        .chain(outline.stages)
         .collect();
     let mut aside = Stage { name: "tests, examples and docs".into(), is_aside: true, ..Stage::default() };
     let mut folders: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
     for (number, file) in files.iter().enumerate() {
-        match pins.iter().position(|pin| pin.covers(&file.path)) {
-            Some(pin) => stages[pin].files.push(number),
-            None if file.is_aside() => aside.files.push(number),
-            None => folders.entry(folder_of(&file.path)).or_default().push(number),
+        match (pins.iter().position(|pin| pin.covers(&file.path)), outline.homes.get(number)) {
+            (Some(pin), _) => stages[pin].files.push(number),
+            _ if file.is_aside() => aside.files.push(number),
+            (_, Some(Some(chosen))) => stages[pins.len() + chosen].files.push(number),
+            _ => folders.entry(folder_of(&file.path)).or_default().push(number),
         }
     }
     let shared = shared_prefix(folders.keys().copied().filter(|folder| !folder.is_empty()));

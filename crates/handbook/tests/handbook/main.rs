@@ -188,3 +188,60 @@ fn source_text_cannot_escape_the_site_and_the_skill_has_a_page_for_each_stage() 
     let skill = handbook.skill("map");
     assert!(skill["SKILL.md"].starts_with("---\nname: map\n") && skill.len() == handbook.size()[2] + 2);
 }
+
+const OUTLINE: &str = "Here they are:\n1. **Reading**: Takes input.\n2. Reading mail: Opens the post.\n- Writing: Gives output.\n4. Ghost: Lives in made/up.py.\n";
+
+/// A tree of ten files, which a model has grouped by `choose`.
+fn grouped(choose: impl Fn(&str) -> &'static str) -> Tree {
+    let tree = Tree::new();
+    for number in 0..8 {
+        tree.write(&format!("parts/p{number}.py"), format!("def part_{number}():\n    return {number}\n"));
+    }
+    // Opened anew for each question, as after an interruption.
+    while let Some(question) = tree.open().grouping_question() {
+        let answer = question.prompt.split_once("The file ").map_or(OUTLINE, |(_, file)| choose(file));
+        tree.open().take_answer(&question, answer).unwrap();
+    }
+    tree
+}
+
+#[test]
+fn a_model_groups_files_across_folders_and_they_stay_there_after_a_move_or_an_edit() {
+    let tree = grouped(|file| match &file[..8] {
+        "parts/p0" | "net/clie" => "It is reading mail, not Writing.",
+        "parts/p1" => "Ghost",
+        "parts/p2" | "parts/p3" | "parts/p4" => "Reading",
+        _ => "writing",
+    });
+    let overview = tree.open().overview();
+    for stage in ["**Reading mail** (2 files). Opens the post.", "**Reading** (3 files)", "**Writing** (4 files)"] {
+        assert!(overview.contains(stage), "{overview}");
+    }
+    assert!(!overview.contains("Ghost") && tree.open().grouped_by_model() == [9, 10], "{overview}");
+
+    std::fs::rename(tree.root().join("net/client.py"), tree.root().join("core/moved.py")).unwrap();
+    tree.write("parts/p0.py", "def rewritten(): pass\n");
+    tree.write("handbook.toml", "[[stage]]\nname = 'Mine'\npaths = ['parts/p2.py', 'handbook.toml']");
+    let mut handbook = tree.open();
+    assert!(handbook.grouping_question().is_none());
+    assert!(
+        ["**Reading mail** (2 files)", "**Reading** (2 files)"].iter().all(|stage| handbook.overview().contains(stage))
+    );
+    handbook.forget_answers().unwrap();
+    assert!(!tree.open().overview().contains("Reading") && tree.open().grouping_question().is_some());
+}
+
+#[test]
+fn a_model_that_puts_everything_in_one_stage_leaves_the_folders_as_they_are() {
+    let handbook = grouped(|_| "Writing").open();
+    assert!(handbook.grouped_by_model() == [0, 10] && handbook.overview().contains("**parts** (8 files)"));
+}
+
+#[test]
+fn any_line_ending_gives_the_same_locators() {
+    for ending in ["\r\n", "\r"] {
+        let tree = Tree::new();
+        tree.write("net/client.py", CLIENT.replace('\n', ending));
+        assert_eq!(best(&tree.open(), "rate limit"), "net/client.py:2-7 Client.send");
+    }
+}

@@ -1,6 +1,7 @@
 //! `snaffle handbook`: a map of a harness's code by behaviour.
 
 mod batch;
+mod build;
 mod mcp;
 
 use std::io::Read;
@@ -8,16 +9,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::json;
-use snaffle_core::{Message, Steering, View};
 use snaffle_handbook::{Handbook, Located, Without};
-use snaffle_rollout::{Fault, ModelError, Request, Sampling, load_model};
+use snaffle_rollout::Fault;
 
 use crate::args::{GlobalArgs, positive};
 use crate::exit::Status;
 use crate::output;
 
 const DEFAULT_BUDGET: usize = 2000;
-const ANSWER_TOKENS: u32 = 80;
 const MAX_DIFF_BYTES: u64 = 64 << 20;
 
 #[derive(clap::Args)]
@@ -36,12 +35,15 @@ pub struct HandbookArgs {
 enum Action {
     /// Map the tree, and report the files that could not be read. The other commands do this as needed
     Build {
-        /// Have this model name the stages and describe what has no documentation
+        /// Have this model group the files into stages, and describe what has no documentation
         #[arg(long)]
         model: Option<String>,
         /// The most tokens that the model may read and write
         #[arg(long, value_name = "TOKENS", default_value_t = 100_000)]
         budget: u64,
+        /// First drop all that models have said of this tree
+        #[arg(long)]
+        fresh: bool,
     },
     /// Rank the sites that a change must touch
     Locate {
@@ -111,7 +113,9 @@ pub async fn execute(args: HandbookArgs, global: &GlobalArgs) -> anyhow::Result<
         }
     };
     match args.action {
-        Action::Build { model, budget } => build(open()?, model.as_deref(), budget, global).await?,
+        Action::Build { model, budget, fresh } => {
+            build::build(open()?, model.as_deref(), budget, fresh, global).await?
+        }
         Action::Locate { request, budget, without, signals, .. } => {
             let has = |part: &str| without.iter().any(|given| given == part);
             let without = Without { stages: has("stages"), registers: has("registers"), calls: has("calls") };
@@ -151,44 +155,4 @@ pub async fn execute(args: HandbookArgs, global: &GlobalArgs) -> anyhow::Result<
         Action::Mcp => mcp::serve(open()?).await?,
     }
     Ok(Status::Done)
-}
-
-async fn build(mut handbook: Handbook, model: Option<&str>, budget: u64, global: &GlobalArgs) -> anyhow::Result<()> {
-    let (mut spent, mut kept, mut refused) = (0, 0, 0);
-    if let Some(model) = model {
-        let model = load_model(model).await?;
-        // The system's question quotes the stages' answers, so each is made only when its turn comes.
-        while let Some(question) = { handbook.questions().next() } {
-            let view = View::new("", Vec::new(), vec![Message::user(&question.prompt)]);
-            // Code can take a token for every two bytes.
-            let most = 2 * view.messages[0].estimate_tokens() + u64::from(ANSWER_TOKENS);
-            if spent + most > budget {
-                output::note("the budget is spent; the same command goes on from here");
-                break;
-            }
-            let sampling = Sampling { max_tokens: ANSWER_TOKENS, ..Sampling::default() };
-            let reply = match model.reply(&Request { view: &view, steering: &Steering::default(), sampling }).await {
-                Err(ModelError::ContextFull) => Default::default(),
-                Err(ModelError::Failed(fault) | ModelError::Fatal(fault)) => return Err(fault.into()),
-                other => other?,
-            };
-            spent += Some(reply.usage.input + reply.usage.output).filter(|used| *used > 0).unwrap_or(most);
-            *if handbook.take_answer(&question, &reply.text)? { &mut kept } else { &mut refused } += 1;
-        }
-    }
-    let ([files, units, stages, registers], problems, read) =
-        (handbook.size(), handbook.problems(), handbook.files_read());
-    problems.iter().for_each(|problem| output::warn(output::plain(problem)));
-    if global.json {
-        let prose = json!({"tokens": spent, "kept": kept, "refused": refused});
-        return output::print_json(
-            &json!({"files": files, "read": read, "units": units, "stages": stages, "registers": registers, "problems": problems, "prose": prose}),
-        );
-    }
-    let prose = model
-        .map(|_| format!(" The model spent {spent} tokens: {kept} answers kept, {refused} refused."))
-        .unwrap_or_default();
-    output::print(format!(
-        "{files} files ({read} read now), {units} units, {stages} stages, {registers} registers.{prose}"
-    ))
 }

@@ -1,0 +1,80 @@
+//! `snaffle handbook build`, and its questions to a model.
+
+use serde::Serialize;
+use serde_json::json;
+use snaffle_core::{Message, Steering, View};
+use snaffle_handbook::Handbook;
+use snaffle_rollout::{Model, ModelError, Request, Sampling, load_model};
+
+use crate::args::GlobalArgs;
+use crate::output;
+
+#[derive(Default, Serialize)]
+struct Spent {
+    tokens: u64,
+    kept: usize,
+    refused: usize,
+}
+
+async fn ask(handbook: &mut Handbook, model: &dyn Model, budget: u64) -> anyhow::Result<Spent> {
+    let mut spent = Spent::default();
+    // A question quotes earlier answers, so each is made only when its turn comes.
+    while let Some(question) = { handbook.grouping_question().or_else(|| handbook.questions().next()) } {
+        let view = View::new("", Vec::new(), vec![Message::user(&question.prompt)]);
+        // Code can take a token for every two bytes.
+        let most = 2 * view.messages[0].estimate_tokens() + u64::from(question.answer_tokens);
+        if spent.tokens + most > budget {
+            output::note("the budget is spent; the same command goes on from here");
+            break;
+        }
+        let sampling = Sampling { max_tokens: question.answer_tokens, ..Sampling::default() };
+        let reply = match model.reply(&Request { view: &view, steering: &Steering::default(), sampling }).await {
+            Err(ModelError::ContextFull) => Default::default(),
+            Err(ModelError::Failed(fault) | ModelError::Fatal(fault)) => return Err(fault.into()),
+            other => other?,
+        };
+        spent.tokens += Some(reply.usage.input + reply.usage.output).filter(|used| *used > 0).unwrap_or(most);
+        *if handbook.take_answer(&question, &reply.text)? { &mut spent.kept } else { &mut spent.refused } += 1;
+    }
+    Ok(spent)
+}
+
+pub async fn build(
+    mut handbook: Handbook,
+    model: Option<&str>,
+    budget: u64,
+    fresh: bool,
+    global: &GlobalArgs,
+) -> anyhow::Result<()> {
+    // A wrong name must not cost the answers that there are.
+    let model = match model {
+        Some(name) => Some(load_model(name).await?),
+        None => None,
+    };
+    if fresh {
+        handbook.forget_answers()?;
+    }
+    let spent = match &model {
+        Some(model) => ask(&mut handbook, model.as_ref(), budget).await?,
+        None => Spent::default(),
+    };
+    let ([files, units, stages, registers], problems, read) =
+        (handbook.size(), handbook.problems(), handbook.files_read());
+    let [grouped, free] = handbook.grouped_by_model();
+    problems.iter().for_each(|problem| output::warn(output::plain(problem)));
+    if global.json {
+        return output::print_json(&json!({
+            "files": files, "read": read, "units": units, "stages": stages, "registers": registers,
+            "problems": problems, "prose": spent, "grouped_by_model": grouped,
+        }));
+    }
+    output::print(format!("{files} files ({read} read now), {units} units, {stages} stages, {registers} registers."))?;
+    if model.is_some() {
+        let Spent { tokens, kept, refused } = spent;
+        output::print(format!(
+            "The model spent {tokens} tokens: {kept} answers kept, {refused} refused. {grouped} of {free} files are in \
+             stages of its making, and the rest go by folder."
+        ))?;
+    }
+    Ok(())
+}
