@@ -1,4 +1,4 @@
-"""Generated tasks for testing savers: the answer is in an early result, or deep in a bulky one.
+"""Generated tasks for testing savers: the answer is in an early result, or inside a bulky one.
 
 Each result names the next step, so that a small model can get to the question.
 """
@@ -30,8 +30,8 @@ class Release:
     def __init__(self, number: int) -> None:
         draw = random.Random(number)
         key = f"{draw.choice(WORDS)}_key_{draw.randrange(100, 1000)}"
-        tests = draw.sample([f"test_{word}_{verb}" for word in WORDS for verb in VERBS], 36)
-        failed = tests[draw.randrange(8, 28)]
+        tests = draw.sample([f"test_{word}_{verb}" for word in WORDS for verb in VERBS], 28)
+        failed = tests[draw.randrange(1, 10)]
         log = "\n".join(f"{name} ... {'FAILED' if name == failed else 'ok'}" for name in tests)
         changes = "\n".join(f"- The {draw.choice(WORDS)} now {draw.choice(VERBS)} sooner." for _ in range(30))
         question, self.answer = [("the signing key", key), ("the name of the test that failed", failed)][number % 2]
@@ -65,7 +65,7 @@ def main() -> None:
                     {"id": str(n), "split": SPLITS[n % 3], "family": ["early", "bulky"][n % 2], "reference": True}
                     for n in range(120)
                 ]
-                answer = {"name": "release", "fingerprint": "1", "tasks": tasks}
+                answer = {"name": "release", "fingerprint": "2", "tasks": tasks}
             case {"op": "start", "task": task}:
                 release = Release(int(task))
                 answer = {"system": SYSTEM, "tools": TOOLS, "request": release.request, "max_steps": 8}

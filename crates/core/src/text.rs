@@ -44,7 +44,10 @@ pub fn mentions(text: &str, value: &str) -> bool {
 /// The paths and compound identifiers in a text: what a later call could not guess, and may need.
 pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
     const LENGTHS: std::ops::RangeInclusive<usize> = 4..=120;
-    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_./-".contains(letter));
+    // The letter of an escape is no part of the word after it: "\nTesting" holds no `nTesting`.
+    let pieces = text.split("\\n").flat_map(|line| line.split("\\t"));
+    let words = pieces
+        .flat_map(|piece| piece.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_./-".contains(letter)));
     let parts = words.flat_map(|word| {
         let is_path = word.contains('/');
         word.trim_end_matches(['.', '/', '-']).split(move |letter| !is_path && letter == '.')

@@ -55,6 +55,9 @@ fn a_helpers_quotes_are_used_only_if_they_are_in_the_log_and_still_show_the_fail
     let whole = log("FAILED test_sum: 3 != 4");
     for (answer, is_used) in [
         (Some("FAILED test_sum\nstep 599 went well"), true),
+        (Some("<log>\nFAILED test_sum\n</log>"), true),
+        (Some(&*format!("{}and so on", "FAILED test_sum\n".repeat(12))), true),
+        (Some(&*format!("{}FAILED test_sum", "step 599 went well\n".repeat(12))), false),
         (Some("step 599 went well"), false),
         (Some("FAILED test_sum: 3 != 5"), false),
         (Some("Here you are:\nFAILED test_sum"), false),
@@ -97,4 +100,10 @@ fn compaction_is_rare_keeps_the_users_words_and_waits_until_it_pays() {
 fn a_nearly_full_window_is_compacted_whatever_the_cost() {
     let (play, _) = compactions("prices = { cache_read = 0.001 }\nwindow = 4000", 100, None);
     assert!(play.session.view().messages.iter().map(Message::estimate_tokens).sum::<u64>() < 4000);
+}
+
+#[test]
+fn names_are_paths_and_compound_identifiers_and_never_start_in_an_escape() {
+    let text = r#"print("\nTesting\tDone") \nrel_path = self.maxSize + open('./src/a.py')"#;
+    assert_eq!(snaffle_core::names_in(text).collect::<Vec<_>>(), ["rel_path", "maxSize", "src/a.py"]);
 }

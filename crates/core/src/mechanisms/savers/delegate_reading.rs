@@ -26,7 +26,7 @@ pub(crate) struct DelegateReading {
     over: usize,
     /// One of more bytes than this is not, since it would not fit the helper.
     under: usize,
-    /// The most quotes.
+    /// The most quotes. The helper's first are taken.
     quotes: usize,
 }
 
@@ -65,8 +65,9 @@ impl Regulate for DelegateReading {
             self.quotes
         );
         let Some(answer) = context.facts.advice.ask(question) else { return Ok(None) };
+        let is_wrapping = |line: &str| matches!(line, "" | "<log>" | "</log>") || line.starts_with("```");
         let quotes: Vec<&str> =
-            answer.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("```")).collect();
+            answer.lines().map(str::trim).filter(|line| !is_wrapping(line)).take(self.quotes).collect();
         // A part of a line could turn its meaning round, so the model is shown the whole of each.
         let line_of = |quote: &&str| log.lines().find(|line| quote.len() >= MIN_QUOTE_BYTES && line.contains(quote));
         let Some(mut lines) = quotes.iter().map(line_of).collect::<Option<Vec<&str>>>() else { return Ok(None) };
@@ -74,7 +75,7 @@ impl Regulate for DelegateReading {
         lines.dedup();
         let hides_failure =
             (exchange.failed() || FAILURE.is_match(&log)) && !lines.iter().any(|line| FAILURE.is_match(line));
-        if lines.is_empty() || lines.len() > self.quotes || hides_failure {
+        if lines.is_empty() || hides_failure {
             return Ok(None);
         }
         let (id, status) =
