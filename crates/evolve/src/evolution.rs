@@ -76,6 +76,8 @@ pub enum Notice<'a> {
     Tried(&'a Trial),
     /// The baseline's rules that no longer fit, and are to be mended.
     Drifted(&'a [snaffle_core::Drift]),
+    /// The agent has taken no turn through the harness, so no edit can change it.
+    Unseen,
 }
 
 impl Evolution {

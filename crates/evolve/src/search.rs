@@ -64,6 +64,8 @@ struct Searcher<'e> {
     spent: usize,
     /// The mechanisms of the baseline's rules that had drifted.
     stale: BTreeSet<String>,
+    /// Some had, and no edit has been kept since.
+    is_mending: bool,
 }
 
 pub(crate) async fn run(
@@ -73,6 +75,9 @@ pub(crate) async fn run(
 ) -> Result<Search, Fault> {
     let train = sample(evolution.env.as_ref(), Some(Split::Train), None);
     let mut searcher = Searcher::start(evolution, &train).await?;
+    if searcher.standing.iter().all(Outcome::is_unseen) {
+        notify(Notice::Unseen);
+    }
     searcher.drop_drifted(notify).await?;
     let start = searcher.best.clone();
     let causes_before = causes_of(&searcher.standing);
@@ -89,7 +94,7 @@ pub(crate) async fn run(
     notify(Notice::Solutions { count: known.len(), origin });
 
     let mut trials = Vec::new();
-    while searcher.left() > 0 && trials.len() < MAX_TRIALS {
+    while searcher.left() > 0 && trials.len() < MAX_TRIALS && !searcher.has_nothing_to_win() {
         let runs = scored(&searcher.standing);
         let guide = proposer.reads_files().then(|| crate::guide::files(evolution, &searcher.best, &runs));
         let evidence = Evidence {
@@ -176,6 +181,7 @@ impl<'e> Searcher<'e> {
             history: Vec::new(),
             spent: 0,
             stale: BTreeSet::new(),
+            is_mending: false,
         };
         searcher.extend_standing(ROUND.min(evolution.budget)).await?;
         if searcher.standing.iter().all(Outcome::is_error)
@@ -186,6 +192,12 @@ impl<'e> Searcher<'e> {
         Ok(searcher)
     }
 
+    fn has_nothing_to_win(&self) -> bool {
+        self.evolution.objective == crate::Objective::Success
+            && self.standing.len() == self.tasks.len()
+            && self.standing.iter().all(Outcome::success)
+    }
+
     /// Takes out the rules that no longer fit the tools. They only observed, so the episodes so far stand.
     async fn drop_drifted(&mut self, notify: &mut (dyn FnMut(Notice<'_>) + Send)) -> Result<(), Fault> {
         let drifts = self.best.drift(&tools_of(&self.history));
@@ -193,7 +205,8 @@ impl<'e> Searcher<'e> {
         self.stale =
             self.best.rules().filter(|rule| ids.contains(&rule.id.as_str())).map(|rule| rule.mechanism).collect();
         self.stale.extend(ids.iter().any(|id| id.starts_with("skill:")).then(|| "skill".to_owned()));
-        if !drifts.is_empty() {
+        self.is_mending = !drifts.is_empty();
+        if self.is_mending {
             notify(Notice::Drifted(&drifts));
         }
         self.best = Arc::new(self.best.without(&ids).and_then(|rest| rest.unfitted()).map_err(Fault::new)?);
@@ -259,7 +272,7 @@ impl<'e> Searcher<'e> {
         };
         self.evolution.record_trial(&trial, &self.best, candidate.as_deref())?;
         if let Some(won) = candidate.zip(outcomes).filter(|_| trial.kept) {
-            (self.best, self.standing) = won;
+            ((self.best, self.standing), self.is_mending) = (won, false);
         }
         Ok(trial)
     }
@@ -312,10 +325,15 @@ impl<'e> Searcher<'e> {
         )
     }
 
+    /// What drifted has earned its place once already, so a mend need only be ahead. Certifying still follows.
+    fn is_settled(&self, paired: &Paired) -> bool {
+        paired.is_clear() || (self.is_mending && paired.provisional(self.evolution.objective).is_ok())
+    }
+
     /// The candidate's outcomes on a prefix of the tasks, or `None` if it would change none of them.
     async fn race(&mut self, label: &str, candidate: &Arc<Harness>) -> Result<Option<Vec<Outcome>>, Fault> {
         let (mut outcomes, mut fired) = (Vec::<Outcome>::new(), false);
-        while self.left() > 0 && !Paired::of(&self.standing, &outcomes).is_clear() {
+        while self.left() > 0 && !self.is_settled(&Paired::of(&self.standing, &outcomes)) {
             if outcomes.len() == self.standing.len() {
                 self.extend_standing(ROUND.min(self.left() / 2)).await?;
             }

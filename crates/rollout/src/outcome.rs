@@ -55,6 +55,11 @@ impl Outcome {
         self.score.reward >= 1.0 && !self.is_error()
     }
 
+    /// It ended well, but its agent never asked the model through Snaffle.
+    pub fn is_unseen(&self) -> bool {
+        self.steps == 0 && self.ending == Ending::Finished
+    }
+
     pub fn is_error(&self) -> bool {
         matches!(self.ending, Ending::Error(_))
     }

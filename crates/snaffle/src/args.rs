@@ -15,6 +15,9 @@ use snaffle_store::Store;
 use crate::distributed::{Queue, QueueArgs};
 use crate::output;
 
+pub const UNSEEN: &str = "the agent took no turn through Snaffle, so no harness can change it\n\
+    hint: have it use the base URL that it is given, as in OPENAI_BASE_URL or ANTHROPIC_BASE_URL";
+
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Global options")]
 pub struct GlobalArgs {

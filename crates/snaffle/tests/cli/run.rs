@@ -27,6 +27,14 @@ fn shop_needs_no_files() {
 }
 
 #[test]
+fn tasks_can_be_chosen_by_id_from_any_split() {
+    let run = |ids: &str| Project::new().run(&format!("run --env shop --model reference --json {ids}"));
+    let tasks = &run("--task test-3 --task train-7 --task test-3").json()["tasks"];
+    assert_eq!(json!([tasks[0]["id"], tasks[1]["id"], tasks[2]]), json!(["train-7", "test-3", null]));
+    assert!(run("--task nine").stderr.contains("shop has no task `nine`"));
+}
+
+#[test]
 fn controls_are_labelled() {
     let project = Project::new();
     for (control, solved) in [("reference", "4/4"), ("idle", "0/4")] {

@@ -36,6 +36,17 @@ fn the_agent_gets_its_task_and_a_proxy_but_no_reference_and_no_key() {
 }
 
 #[test]
+fn an_agent_that_never_uses_its_proxy_draws_a_warning() {
+    let project = Project::new();
+    suite(&project, r#"echo '{"reward": 0}'"#, "");
+    for command in ["run", "evolve --budget 8"] {
+        let ran = project.run(&format!("{command} --env suite.toml --model idle --limit 2"));
+        assert!(ran.stderr.contains("took no turn through Snaffle"), "{ran:?}");
+    }
+    assert!(!project.run("run --env shop --model idle --limit 2").stderr.contains("took no turn"));
+}
+
+#[test]
 fn a_crash_is_an_error_a_time_out_is_a_failure_and_no_process_is_left() {
     let project = Project::new();
     suite(&project, "echo boom >&2; exit 3", "");

@@ -235,6 +235,7 @@ fn announce(notice: Notice<'_>) {
         Notice::Drifted(drifts) => {
             drifts.iter().for_each(|drift| output::note(format!("  mending {} ({})", drift.rule, drift.reason)))
         }
+        Notice::Unseen => output::warn(crate::args::UNSEEN),
         Notice::Tried(trial) => output::note(format!("  {}", result::trial_line(trial))),
         _ => {}
     }

@@ -35,6 +35,9 @@ pub struct RunArgs {
     /// Run only a fixed, stratified sample of this many tasks
     #[arg(long, value_name = "N", value_parser = positive::<usize>())]
     limit: Option<usize>,
+    /// Run only the tasks of these ids, whatever their split
+    #[arg(long, value_name = "ID", conflicts_with_all = ["split", "limit"])]
+    task: Vec<String>,
     /// How many times to play each task
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = positive::<u32>())]
     trials: u32,
@@ -51,7 +54,10 @@ pub struct RunArgs {
 pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
     let env = args.env.load()?;
     let harness = Arc::new(load_harness(&args.harness)?);
-    let tasks = sample(env.as_ref(), args.split.split(), args.limit);
+    let (tasks, split) = match args.task.as_slice() {
+        [] => (sample(env.as_ref(), args.split.split(), args.limit), format!("{:?}", args.split).to_lowercase()),
+        ids => (tasks_named(env.as_ref(), ids)?, "chosen".to_owned()),
+    };
     if tasks.is_empty() {
         return Err(Fault::new(format!("{} has no tasks in that split", env.name()))
             .with_hint("try --split all")
@@ -72,7 +78,7 @@ pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Statu
     }
     let heading = Heading {
         env: env.name().to_owned(),
-        split: format!("{:?}", args.split).to_lowercase(),
+        split,
         control: [REFERENCE, "idle"].contains(&args.model.model.as_str()),
         model,
         grants: args.model.runner.grant.clone(),
@@ -92,6 +98,14 @@ pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Statu
         output::print(summary)?
     }
     Ok(Status::Done)
+}
+
+fn tasks_named(env: &dyn Environment, ids: &[String]) -> Result<Vec<Task>, Fault> {
+    if let Some(unknown) = ids.iter().find(|id| !env.tasks().iter().any(|task| task.id == **id)) {
+        return Err(Fault::new(format!("{} has no task `{unknown}`", env.name()))
+            .with_hint("`run --model idle --split all --json` lists the ids"));
+    }
+    Ok(env.tasks().iter().filter(|task| ids.contains(&task.id)).cloned().collect())
 }
 
 /// The model's name, and the outcomes of one trial after another.
@@ -132,6 +146,9 @@ async fn play_references(args: &RunArgs, env: &dyn Environment, tasks: &[Task]) 
 }
 
 fn warn_of_trouble(outcomes: &[Outcome]) {
+    if !outcomes.is_empty() && outcomes.iter().all(Outcome::is_unseen) {
+        output::warn(crate::args::UNSEEN);
+    }
     let mut errors = outcomes.iter().filter_map(|outcome| match &outcome.ending {
         Ending::Error(message) => Some((&outcome.task.id, message)),
         _ => None,
