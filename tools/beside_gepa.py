@@ -33,7 +33,7 @@ class Shop:
     """GEPA's adapter. A trajectory is an episode as `--show` prints it."""
 
     args: argparse.Namespace
-    propose_new_texts = None
+    propose_new_texts: Any = None
 
     def run(self, *flags: str) -> tuple[list[dict[str, Any]], list[str]]:
         command = [self.args.snaffle, "run", "--env", "shop", "--seed", self.args.seed, "--json", "--show", "99"]
@@ -80,7 +80,7 @@ def main() -> None:
         return reply.choices[0].message.content or ""
 
     ids = [task["id"] for task in shop.run("--model", "idle", "--split", "train")[0]]
-    result = gepa.optimize(
+    result: gepa.GEPAResult[str, int] = gepa.optimize(
         {"note": FIRST_NOTE},
         trainset=ids[VALIDATION_TASKS:],
         valset=ids[:VALIDATION_TASKS],

@@ -31,7 +31,7 @@ class Release:
         draw = random.Random(number)
         key = f"{draw.choice(WORDS)}_key_{draw.randrange(100, 1000)}"
         tests = draw.sample([f"test_{word}_{verb}" for word in WORDS for verb in VERBS], 28)
-        failed = tests[draw.randrange(1, 10)]
+        failed = draw.choice(tests)
         log = "\n".join(f"{name} ... {'FAILED' if name == failed else 'ok'}" for name in tests)
         changes = "\n".join(f"- The {draw.choice(WORDS)} now {draw.choice(VERBS)} sooner." for _ in range(30))
         question, self.answer = [("the signing key", key), ("the name of the test that failed", failed)][number % 2]
@@ -65,7 +65,7 @@ def main() -> None:
                     {"id": str(n), "split": SPLITS[n % 3], "family": ["early", "bulky"][n % 2], "reference": True}
                     for n in range(120)
                 ]
-                answer = {"name": "release", "fingerprint": "2", "tasks": tasks}
+                answer = {"name": "release", "fingerprint": "3", "tasks": tasks}
             case {"op": "start", "task": task}:
                 release = Release(int(task))
                 answer = {"system": SYSTEM, "tools": TOOLS, "request": release.request, "max_steps": 8}

@@ -57,7 +57,7 @@ fn a_helpers_quotes_are_used_only_if_they_are_in_the_log_and_still_show_the_fail
         (Some("FAILED test_sum\nstep 599 went well"), true),
         (Some("<log>\nFAILED test_sum\n</log>"), true),
         (Some(&*format!("{}and so on", "FAILED test_sum\n".repeat(12))), true),
-        (Some(&*format!("{}FAILED test_sum", "step 599 went well\n".repeat(12))), false),
+        (Some(&*format!("{}FAILED test_sum", "step 599 went well\n".repeat(12))), true),
         (Some("step 599 went well"), false),
         (Some("FAILED test_sum: 3 != 5"), false),
         (Some("Here you are:\nFAILED test_sum"), false),
@@ -100,6 +100,17 @@ fn compaction_is_rare_keeps_the_users_words_and_waits_until_it_pays() {
 fn a_nearly_full_window_is_compacted_whatever_the_cost() {
     let (play, _) = compactions("prices = { cache_read = 0.001 }\nwindow = 4000", 100, None);
     assert!(play.session.view().messages.iter().map(Message::estimate_tokens).sum::<u64>() < 4000);
+}
+
+#[test]
+fn bulky_results_do_not_crowd_an_early_name_out_of_a_small_digest() {
+    let mut play = Play::with(harness("[[rule]]\nuse = 'compact'\nkeep_turns = 1\nwindow = 600"), |_| {});
+    play.bash("cat notes", "The key is early_key.");
+    for turn in 0..3 {
+        play.bash("make test", &(0..150).map(|test| format!("test_{turn}_{test} ok\n")).collect::<String>());
+    }
+    let text: String = play.session.view().messages.iter().map(|message| message.to_text()).collect();
+    assert!(text.contains("early_key") && !text.contains("The key is") && !text.contains("test_0_149"), "{text}");
 }
 
 #[test]

@@ -149,3 +149,26 @@ fn claude_code_and_codex_logs_survive_a_round_trip_through_atif() {
         );
     }
 }
+
+#[test]
+fn replay_counts_a_call_that_needs_a_removed_name_unless_the_digest_lists_it() {
+    let turn = |id: usize, command: &str, result: &str| {
+        let function = json!({"name": "sh", "arguments": json!({"command": command}).to_string()});
+        [
+            json!({"role": "assistant", "tool_calls": [{"id": id.to_string(), "function": function}]}),
+            json!({"role": "tool", "tool_call_id": id.to_string(), "content": result}),
+        ]
+    };
+    let mut messages = vec![json!({"role": "user", "content": "Tidy up."})];
+    messages.extend(turn(0, "ls", "src/early_file.py"));
+    messages.extend((1..20).flat_map(|id| turn(id, &format!("look {id}"), &"words ".repeat(300))));
+    messages.extend(turn(20, "cat src/early_file.py", ""));
+    let project = Project::new();
+    project.write("log.jsonl", &json!({"messages": messages}).to_string());
+    project.run("import log.jsonl");
+    for (names, blind) in [(0, 1), (1000, 0)] {
+        project.write("h/harness.toml", &format!("format = 1\n[[rule]]\nuse = 'compact'\nnames = {names}"));
+        let printed = project.run("replay --harness h").stdout;
+        assert!(printed.contains(&format!("{blind} of 21 calls use a name")), "{printed}");
+    }
+}

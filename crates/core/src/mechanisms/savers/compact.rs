@@ -102,8 +102,8 @@ pub(crate) fn digest(
     summarize: bool,
     is_full: bool,
 ) -> String {
-    let whole = render(old);
     let question = || {
+        let whole = render(old);
         format!(
             "<steps>\n{whole}</steps>\n\nSummarise these steps of an agent in under 200 words: what it learned, what it changed, and what failed. Keep exact names and values."
         )
@@ -113,16 +113,24 @@ pub(crate) fn digest(
         summary.map_or_else(|| call_lines(compact, old, facts, is_full), |summary| format!("{}\n", summary.trim()));
     known.extend(names_in(&body).map(str::to_owned));
 
-    // The newest names are the likeliest to be needed, so they are the last to go.
-    let whole = unescaped(&whole);
-    let all: Vec<&str> = names_in(&whole).collect();
-    let mut listed = HashSet::new();
     let room =
         compact.window.filter(|_| is_full).map_or(compact.names, |window| compact.names.min(window as usize / 4));
-    let names = list_names(all.into_iter().rev().filter(|name| !known.contains(*name) && listed.insert(*name)), room);
+    let texts: Vec<String> = old.iter().map(|message| unescaped(&message.to_text()).into_owned()).collect();
+    let names = list_names(fairly_ordered_names(&texts, known).into_iter(), room);
     known.extend(names.split(' ').map(str::to_owned));
     let names = if names.is_empty() { names } else { format!("Names seen:{names}") };
     format!("Those steps are shortened here. Recall a result by its id, or all of them as {id}.\n{body}{names}")
+}
+
+/// Each text's first new name, the newest text first, then each one's second, and so on. So when room is short, a
+/// bulky result cannot crowd out the one name of a brief one.
+fn fairly_ordered_names<'t>(texts: &'t [String], known: &HashSet<String>) -> Vec<&'t str> {
+    let (mut listed, mut ranked) = (HashSet::new(), Vec::new());
+    for text in texts.iter().rev() {
+        ranked.extend(names_in(text).filter(|name| !known.contains(*name) && listed.insert(*name)).enumerate());
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, name)| name).collect()
 }
 
 fn call_lines(compact: &Compact, old: &[Message], facts: &Facts, is_full: bool) -> String {

@@ -26,7 +26,7 @@ pub(crate) struct DelegateReading {
     over: usize,
     /// One of more bytes than this is not, since it would not fit the helper.
     under: usize,
-    /// The most quotes. The helper's first are taken.
+    /// The most quotes. If the helper gives more, those that show a failure are taken first.
     quotes: usize,
 }
 
@@ -66,8 +66,10 @@ impl Regulate for DelegateReading {
         );
         let Some(answer) = context.facts.advice.ask(question) else { return Ok(None) };
         let is_wrapping = |line: &str| matches!(line, "" | "<log>" | "</log>") || line.starts_with("```");
-        let quotes: Vec<&str> =
-            answer.lines().map(str::trim).filter(|line| !is_wrapping(line)).take(self.quotes).collect();
+        let mut quotes: Vec<&str> = answer.lines().map(str::trim).filter(|line| !is_wrapping(line)).collect();
+        // Small helpers copy in the log's order, and do not stop.
+        quotes.sort_by_cached_key(|quote| !FAILURE.is_match(quote));
+        quotes.truncate(self.quotes);
         // A part of a line could turn its meaning round, so the model is shown the whole of each.
         let line_of = |quote: &&str| log.lines().find(|line| quote.len() >= MIN_QUOTE_BYTES && line.contains(quote));
         let Some(mut lines) = quotes.iter().map(line_of).collect::<Option<Vec<&str>>>() else { return Ok(None) };
