@@ -66,7 +66,8 @@ fn a_helpers_quotes_are_used_only_if_they_are_in_the_log_and_still_show_the_fail
     ] {
         let mut play = Play::with(harness("[[rule]]\nuse = 'delegate_reading'"), |setup| setup.has_helper = true);
         let seen = play.bash("pytest", &whole).give(Input::Advice(answer.map(Reply::text))).seen();
-        assert!(if is_used { seen.len() < 200 && seen.contains("3 != 4") } else { seen == whole }, "{answer:?}");
+        let is_reduced = seen.len() < 200 && seen.contains("3 != 4") && seen.ends_with(whole.lines().last().unwrap());
+        assert!(if is_used { is_reduced } else { seen == whole }, "{answer:?}");
     }
 }
 

@@ -18,7 +18,8 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Has the helper model (`--helper-model`) reduce a long log to quotes. Each must be in the log, and a log that
-/// shows a failure must still show one. On any doubt, and with no helper, the log goes through as it is.
+/// shows a failure must still show one. Its last line always stays. On any doubt, and with no helper, the log goes
+/// through as it is.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct DelegateReading {
@@ -73,13 +74,15 @@ impl Regulate for DelegateReading {
         // A part of a line could turn its meaning round, so the model is shown the whole of each.
         let line_of = |quote: &&str| log.lines().find(|line| quote.len() >= MIN_QUOTE_BYTES && line.contains(quote));
         let Some(mut lines) = quotes.iter().map(line_of).collect::<Option<Vec<&str>>>() else { return Ok(None) };
-        lines.sort_by_key(|line| line.as_ptr());
-        lines.dedup();
         let hides_failure =
             (exchange.failed() || FAILURE.is_match(&log)) && !lines.iter().any(|line| FAILURE.is_match(line));
         if lines.is_empty() || hides_failure {
             return Ok(None);
         }
+        // A log ends with its summary, or with what to do next.
+        lines.extend(log.lines().rfind(|line| !line.trim().is_empty()));
+        lines.sort_by_key(|line| line.as_ptr());
+        lines.dedup();
         let (id, status) =
             (result_id(context.facts.exchanges.len() - 1), if exchange.failed() { " The call failed." } else { "" });
         let text = format!(
