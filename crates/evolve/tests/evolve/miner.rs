@@ -43,6 +43,35 @@ impl Model for Parrot {
     }
 }
 
+/// Only talks, unless a call is demanded.
+struct Talker;
+
+#[async_trait]
+impl Model for Talker {
+    fn name(&self) -> &str {
+        "talker"
+    }
+
+    fn fingerprint(&self) -> String {
+        "talker".into()
+    }
+
+    async fn reply(&self, request: &Request<'_>) -> Result<Reply, ModelError> {
+        if request.steering.must_call { Parrot.reply(request).await } else { Ok(Reply::text("I should look.")) }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_model_that_only_talks_gets_examples_and_a_demand_for_calls_in_one_edit() {
+    let folder = tempfile::tempdir().unwrap();
+    let runner = Runner::new(Store::open(folder.path()).unwrap(), Arc::new(Talker));
+    let mut evolution = Evolution::new(load_environment("shop", &Default::default()).unwrap(), runner);
+    (evolution.budget, evolution.search_tasks) = (100, 16);
+    let search = evolution.search(&mut Miner::default(), &mut |_| {}).await.unwrap();
+    let first = search.trials.iter().find(|trial| trial.kept);
+    assert!(first.is_some_and(|trial| trial.title.ends_with("calls until the work is done")), "{:#?}", search.trials);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_mined_harness_is_certified_and_after_drift_is_harmless_and_cheaply_mended() {
     let folder = tempfile::tempdir().unwrap();
