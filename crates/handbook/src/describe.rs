@@ -28,6 +28,29 @@ impl Question {
     }
 }
 
+/// Models start by repeating the question: "This part of the program sends…" becomes "Sends…".
+fn without_preamble(answer: &str) -> String {
+    const OPENINGS: [&str; 6] = [
+        "at run time, ",
+        "at runtime, ",
+        "this part of the program ",
+        "this part ",
+        "this function ",
+        "is responsible for ",
+    ];
+    let opens =
+        |text: &str, opening: &str| text.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening));
+    let rest = OPENINGS
+        .iter()
+        .fold(answer.trim_start(), |rest, opening| if opens(rest, opening) { &rest[opening.len()..] } else { rest });
+    let mut letters = rest.chars();
+    let is_cut = rest.len() < answer.trim_start().len();
+    letters
+        .next()
+        .filter(|_| is_cut)
+        .map_or_else(|| answer.to_owned(), |first| first.to_uppercase().chain(letters).collect())
+}
+
 impl Handbook {
     fn answer(&self, key: &str) -> Option<&str> {
         self.prose.answers.get(key).map(String::as_str).filter(|answer| !answer.is_empty())
@@ -189,7 +212,7 @@ impl Handbook {
     /// did. Either way the question is not asked again.
     pub fn take_answer(&mut self, question: &Question, answer: &str) -> Result<bool, Error> {
         let is_kept = self.take_grouping(question, answer).unwrap_or_else(|| {
-            let mut kept = self.sentence(question, answer);
+            let mut kept = self.sentence(question, &without_preamble(answer));
             if question.key.starts_with("stage name") {
                 kept = kept.map(|name| name.trim_end_matches('.').to_owned());
                 kept = kept.filter(|name| name.split_whitespace().count() <= MAX_NAME_WORDS);

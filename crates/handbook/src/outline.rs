@@ -14,11 +14,14 @@ use crate::words::hash;
 const OUTLINE_KEY: &str = "outline";
 const STAGES: std::ops::RangeInclusive<usize> = 3..=12;
 const OUTLINE_TOKENS: u32 = 400;
-const CHOICE_TOKENS: u32 = 16;
+/// Room for a model that repeats the path before it answers.
+const CHOICE_TOKENS: u32 = 48;
 /// A tree with fewer files needs no grouping.
 const MIN_FILES: usize = 8;
 /// A model that puts more than this share of the files in one stage has not told them apart.
 const MAX_PERCENT: usize = 60;
+/// One that finds no stage for more than this share of them would leave a map that is half its own, and half by folder.
+const MAX_UNPLACED_PERCENT: usize = 25;
 
 /// A model's stages, and the one that it chose for each file.
 #[derive(Default)]
@@ -46,12 +49,18 @@ impl Prose {
     fn choice(&self, file: &File) -> Option<&String> {
         choice_keys(self.outline()?, file).iter().find_map(|key| self.answers.get(key))
     }
+
+    fn leaves_too_many(&self, files: &[File]) -> bool {
+        let choices: Vec<&String> = files.iter().filter_map(|file| self.choice(file)).collect();
+        let unplaced = choices.iter().filter(|choice| choice.is_empty()).count();
+        choices.len() >= MIN_FILES && unplaced * 100 > choices.len() * MAX_UNPLACED_PERCENT
+    }
 }
 
 impl Outline {
-    /// Empty without a model's answers, or if they are lopsided.
+    /// Empty without a model's answers, or if they are lopsided or patchy.
     pub fn read(prose: &Prose, files: &[File]) -> Self {
-        let Some(outline) = prose.outline() else { return Self::default() };
+        let Some(outline) = prose.outline().filter(|_| !prose.leaves_too_many(files)) else { return Self::default() };
         let stage = |(name, summary): (&str, &str)| Stage {
             name: name.to_owned(),
             summary: Some(summary.to_owned()),
@@ -82,7 +91,7 @@ impl Handbook {
         if !self.prose.answers.contains_key(OUTLINE_KEY) {
             return Some(self.outline_question());
         }
-        let outline = self.prose.outline()?;
+        let outline = self.prose.outline().filter(|_| !self.prose.leaves_too_many(&self.index.files))?;
         let file = self.free_files().find(|file| !file.units.is_empty() && self.prose.choice(file).is_none())?;
         let stages: String = titles(outline).map(|(name, summary)| format!("- {name}: {summary}\n")).collect();
         let defined = file.units.iter().filter(|unit| !unit.name.is_empty() && unit.kind != Kind::Constant);

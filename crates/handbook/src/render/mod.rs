@@ -73,11 +73,12 @@ impl Handbook {
                 .filter(|_| !self.stages[stage].is_aside)
                 .collect();
             let leaders = if leaders.is_empty() { String::new() } else { format!(" Start at {}.", leaders.join(", ")) };
+            let count = self.stages[stage].files.len();
             page += &format!(
-                "{}. **{}** ({} files). {}{leaders}\n",
+                "{}. **{}** ({count} {}). {}{leaders}\n",
                 stage + 1,
                 self.stage_name(stage),
-                self.stages[stage].files.len(),
+                if count == 1 { "file" } else { "files" },
                 self.stage_summary(stage)
             );
         }

@@ -238,6 +238,25 @@ fn a_model_that_puts_everything_in_one_stage_leaves_the_folders_as_they_are() {
 }
 
 #[test]
+fn so_does_a_model_that_finds_no_stage_for_many_files() {
+    let tree = grouped(|file| match &file[..8] {
+        "parts/p0" | "parts/p1" | "parts/p2" => "I cannot tell.",
+        "parts/p3" | "parts/p4" | "parts/p5" => "Reading",
+        _ => "Writing",
+    });
+    assert_eq!(tree.open().grouped_by_model(), [0, 10]);
+}
+
+#[test]
+fn a_summary_loses_the_words_that_only_repeat_the_question() {
+    let tree = Tree::new();
+    let mut handbook = tree.open();
+    let question = handbook.questions().nth(1).unwrap();
+    handbook.take_answer(&question, "At run time, this part of the program sends requests. It is good.").unwrap();
+    assert!(handbook.overview().contains("(1 file). Sends requests. "), "{}", handbook.overview());
+}
+
+#[test]
 fn any_line_ending_gives_the_same_locators() {
     for ending in ["\r\n", "\r"] {
         let tree = Tree::new();
