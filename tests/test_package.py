@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from itertools import product
 
 import anthropic
 import openai
@@ -101,6 +102,38 @@ def test_a_function_is_run_and_evolved(upstream, tmp_path):
     assert (result["verdict"], result["test"]["after"]) == ("certified", 2)
     assert (tmp_path / "store/report.html").exists()
     assert "ZeroDivisionError" in snaffle.run(lambda *_: 1 / 0, tasks, limit=1, **options)["faults"][0]
+
+
+def test_a_model_that_only_talks_and_copies_is_shown_every_way_to_call(upstream, tmp_path):
+    def command(topic):
+        return {"command": f"report {topic}"}
+
+    def agent(task, base_url):
+        messages = [{"role": "user", "content": f"Number {task['id']}: {task['topic']}"}]
+        create = openai.OpenAI(base_url=base_url, api_key="k").chat.completions.create
+        reply = create(model="m", messages=messages, tools=TOOLS).choices[0].message
+        if not reply.tool_calls:
+            return 0.0
+        result = {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "ok"}
+        create(model="m", messages=[*messages, reply, result], tools=TOOLS)
+        return float(json.loads(reply.tool_calls[0].function.arguments) == command(task["topic"]))
+
+    def model(request):
+        if "tool_choice" not in request:
+            return say("I should look.")
+        topic = request["messages"][-1]["content"].split()[-1]
+        return call("bash", command(topic if f"report {topic}" in json.dumps(request) else "nothing"))
+
+    upstream.script = model
+    # The shortest solutions are all of one topic.
+    topics = ["cpu"] * 4 + ["memory", "network"] * 2
+    tasks = [
+        {"id": number, "split": split, "topic": topic}
+        | {"reference_replies": [{"name": "bash", "arguments": command(topic)}, "Done."]}
+        for number, (split, topic) in enumerate(product(["train", "confirm", "test"], topics))
+    ]
+    result = snaffle.evolve(agent, tasks, model=f"m@{upstream.url}", store=tmp_path / "store", out=tmp_path / "out")
+    assert (result["test"]["before"], result["test"]["after"]) == (0, len(topics))
 
 
 def test_errors_are_exceptions_and_the_command_comes_along(harness, tmp_path):

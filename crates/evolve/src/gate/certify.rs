@@ -64,13 +64,20 @@ pub(crate) async fn certify(evolution: &Evolution, candidate: &Arc<Harness>) -> 
     };
     let is_proven = |paired: &Paired| evidence(paired) >= threshold && !paired.does_more_harm_than_good();
 
+    let tasks = sample(env.as_ref(), Some(Split::Confirm), None);
+    // A certificate takes about ten wins. If the tasks hold so many, their first third has none under 3% of the time.
+    let makes_no_difference = |paired: &Paired| {
+        let is_tied = paired.won.is_empty() && paired.lost.is_empty();
+        evolution.objective == Objective::Success && is_tied && 3 * paired.tasks >= tasks.len()
+    };
+
     let mut paired = Paired::default();
-    'tasks: for round in sample(env.as_ref(), Some(Split::Confirm), None).chunks(runner.concurrency.max(1)) {
+    'tasks: for round in tasks.chunks(runner.concurrency.max(1)) {
         let before = runner.run("confirm, before", evolution.baseline_env(), baseline, round).await?;
         let after = runner.run("confirm, after", env, candidate, round).await?;
         for (before, after) in before.iter().zip(&after) {
             paired.add(before, after);
-            if is_proven(&paired) || evidence(&paired) <= GIVE_UP_AT {
+            if is_proven(&paired) || evidence(&paired) <= GIVE_UP_AT || makes_no_difference(&paired) {
                 break 'tasks;
             }
         }

@@ -62,25 +62,57 @@ pub(super) fn by_kind(corpus: &Corpus, draft: &Draft) -> Option<Change> {
 
 /// Every request is shown the same few examples, which between them use as many tools as they can.
 pub(super) fn fixed(corpus: &Corpus, draft: &Draft) -> Option<Change> {
-    draft.examples.is_none().then(|| standing(corpus, 1, "a fixed set of worked examples"))?
+    draft.examples.is_none().then(|| standing(corpus, &widest(corpus), 1, "a fixed set of worked examples"))?
 }
 
 pub(super) fn doubled(corpus: &Corpus, draft: &Draft) -> Option<Change> {
-    draft.examples.as_ref()?.top_k.is_none().then(|| standing(corpus, 2, "a second example of each kind"))?
+    let title = "a second example of each kind";
+    draft.examples.as_ref()?.top_k.is_none().then(|| standing(corpus, &widest(corpus), 2, title))?
 }
 
-fn standing(corpus: &Corpus, each: usize, title: &str) -> Option<Change> {
+/// With few kinds there is room for several examples of each. A lone one is copied, column names and all.
+pub(super) fn varied(corpus: &Corpus, draft: &Draft) -> Option<Change> {
+    let mut kinds = draft.examples.is_none().then(|| widest(corpus))?;
+    let each = MAX_FIXED.checked_div(kinds.len())?;
+    kinds.iter_mut().for_each(|kind| kind.members = most_different(&kind.members, each));
+    standing(corpus, &kinds, each, "varied worked examples")
+}
+
+/// The first `count` each bring the commonest word that the calls before them lack.
+fn most_different<'e>(members: &[&'e Episode], count: usize) -> Vec<&'e Episode> {
+    let words_of = |member: &Episode| -> BTreeSet<String> {
+        member.exchanges.iter().flat_map(|exchange| words(&exchange.call.to_string())).collect()
+    };
+    let mut unshown = BTreeMap::<String, usize>::new();
+    members.iter().flat_map(|member| words_of(member)).for_each(|word| *unshown.entry(word).or_default() += 1);
+    let mut members = members.to_vec();
+    for place in 0..count.min(members.len()) {
+        members[place..]
+            .sort_by_cached_key(|member| Reverse(words_of(member).iter().filter_map(|word| unshown.get(word)).max()));
+        let shown = words_of(members[place]);
+        unshown.retain(|word, _| !shown.contains(word));
+    }
+    members
+}
+
+fn standing(corpus: &Corpus, kinds: &[Kind], each: usize, title: &str) -> Option<Change> {
+    let skills = name_skills(corpus, kinds, each, |_| vec![("always", "true".to_owned())]);
+    (!skills.is_empty()).then(|| change(title, kinds, Examples { skills, top_k: None }))
+}
+
+/// A few large kinds that between them take the most different steps.
+fn widest<'e>(corpus: &Corpus<'e>) -> Vec<Kind<'e>> {
     let (mut rest, mut chosen, mut covered) = (kinds(corpus), Vec::new(), BTreeSet::new());
-    while chosen.len() < MAX_FIXED && !rest.is_empty() {
+    while chosen.len() < MAX_FIXED {
         let news = |kind: &Kind| kind.steps.iter().filter(|step| !covered.contains(*step)).count();
-        let place =
-            (0..rest.len()).max_by_key(|&place| (news(&rest[place]) * rest[place].members.len(), Reverse(place)))?;
+        let best =
+            (0..rest.len()).max_by_key(|&place| (news(&rest[place]) * rest[place].members.len(), Reverse(place)));
+        let Some(place) = best else { break };
         let kind = rest.remove(place);
         covered.extend(kind.steps.clone());
         chosen.push(kind);
     }
-    let skills = name_skills(corpus, &chosen, each, |_| vec![("always", "true".to_owned())]);
-    (!skills.is_empty()).then(|| change(title, &chosen, Examples { skills, top_k: None }))
+    chosen
 }
 
 fn change(title: &str, kinds: &[Kind], examples: Examples) -> Change {
@@ -136,12 +168,13 @@ fn condition(kind: &Kind, kinds: &[Kind], features: &[Feature]) -> Option<String
     (!terms.is_empty()).then(|| terms.join(" and "))
 }
 
+fn words(text: &str) -> BTreeSet<String> {
+    let words = text.split(|letter: char| !letter.is_alphanumeric());
+    words.filter(|word| !word.is_empty() && word.chars().all(char::is_alphabetic)).map(str::to_lowercase).collect()
+}
+
 /// The words of its requests, commonest first. A word that a call copies belongs to that task, not to the kind.
 fn keywords(kind: &Kind) -> String {
-    let words = |text: &str| -> BTreeSet<String> {
-        let words = text.split(|letter: char| !letter.is_alphanumeric());
-        words.filter(|word| !word.is_empty() && word.chars().all(char::is_alphabetic)).map(str::to_lowercase).collect()
-    };
     let (mut counts, mut copied) = (BTreeMap::<String, usize>::new(), BTreeSet::new());
     for member in &kind.members {
         words(&member.request).into_iter().for_each(|word| *counts.entry(word).or_default() += 1);

@@ -29,13 +29,14 @@ type Idea = fn(&Corpus, &Draft) -> Option<Change>;
 
 /// Examples go first, since until a model acts there is nothing to guard. Rules that hold it back go before
 /// those that push it to act, which alone add wrong writes.
-const IDEAS: [Idea; 18] = [
+const IDEAS: [Idea; 19] = [
     examples::by_kind,
     |corpus, draft| guarded(examples::by_kind(corpus, draft)?, corpus, draft),
     for_queries,
     examples::fixed,
     |corpus, draft| guarded(examples::fixed(corpus, draft)?, corpus, draft),
     for_talkers,
+    |corpus, draft| guarded(for_talkers(corpus, draft)?, corpus, draft),
     finish::stop_when_done,
     cards::quoted_names,
     grounding::grounded_arguments,
@@ -130,8 +131,7 @@ fn for_queries(corpus: &Corpus, draft: &Draft) -> Option<Change> {
 
 /// A model that only talks ignores examples, and one that is made to call without them calls badly. It needs both.
 fn for_talkers(corpus: &Corpus, draft: &Draft) -> Option<Change> {
-    let shown = || examples::by_kind(corpus, draft).or_else(|| examples::fixed(corpus, draft));
-    let mut change = guarded(shown()?, corpus, draft).or_else(shown)?;
+    let mut change = examples::by_kind(corpus, draft).or_else(|| examples::varied(corpus, draft))?;
     change.rules.extend(finish::keep_going(corpus, draft)?.rules);
     change.title += ", and calls until the work is done";
     Some(change)

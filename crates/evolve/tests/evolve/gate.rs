@@ -52,6 +52,14 @@ async fn each_new_candidate_needs_more_evidence_and_a_resumed_one_no_more() {
 }
 
 #[tokio::test]
+async fn a_candidate_that_changes_nothing_is_given_up_after_a_third_of_the_tasks() {
+    let (evolution, _folder) = evolution(Quiz::open("quiz", 90));
+    let idle = Harness::none().extended("[[rule]]\nuse = 'call_rescue'").unwrap();
+    let certificate = evolution.certify(&Arc::new(idle)).await.unwrap();
+    assert_eq!((certificate.verdict, certificate.paired.tasks), (Verdict::NotProven, 30));
+}
+
+#[tokio::test]
 async fn free_checks_refuse_memorising_straying_and_bloated_edits_and_the_ledger_has_them_all() {
     let (mut evolution, _folder) = evolution(Quiz::open("quiz", 8));
     evolution.max_bytes = 3000;
