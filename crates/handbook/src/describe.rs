@@ -30,25 +30,20 @@ impl Question {
 
 /// Models start by repeating the question: "This part of the program sends…" becomes "Sends…".
 fn without_preamble(answer: &str) -> String {
-    const OPENINGS: [&str; 6] = [
-        "at run time, ",
-        "at runtime, ",
-        "this part of the program ",
-        "this part ",
-        "this function ",
-        "is responsible for ",
-    ];
-    let opens =
-        |text: &str, opening: &str| text.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening));
-    let rest = OPENINGS
-        .iter()
-        .fold(answer.trim_start(), |rest, opening| if opens(rest, opening) { &rest[opening.len()..] } else { rest });
-    let mut letters = rest.chars();
-    let is_cut = rest.len() < answer.trim_start().len();
-    letters
-        .next()
-        .filter(|_| is_cut)
-        .map_or_else(|| answer.to_owned(), |first| first.to_uppercase().chain(letters).collect())
+    fn after<'a>(text: &'a str, openings: &[&str]) -> Option<&'a str> {
+        let opens =
+            |opening: &&&str| text.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening));
+        openings.iter().find(opens).map(|opening| &text[opening.len()..])
+    }
+    let rest = answer.trim_start();
+    let rest = after(rest, &["at run time, ", "at runtime, "]).unwrap_or(rest);
+    let predicate = after(rest, &["this part of the program", "this part", "this function"]).and_then(|rest| {
+        // An aside may stand between the subject and its verb.
+        let verb = rest.strip_prefix(", which ").and_then(|aside| Some(aside.split_once(", is ")?.1));
+        verb.or_else(|| after(rest, &[" is ", " "]).filter(|rest| !rest.starts_with("of ")))
+    });
+    let mut letters = predicate.unwrap_or_default().chars();
+    letters.next().map_or_else(|| answer.to_owned(), |first| first.to_uppercase().chain(letters).collect())
 }
 
 impl Handbook {
@@ -100,10 +95,17 @@ impl Handbook {
         let written = (!own.is_given && !self.prose.answers.is_empty())
             .then(|| self.answer(&self.stage_key(stage, "name")))
             .flatten();
-        written.map_or_else(|| own.name.clone(), |name| format!("{name} ({})", own.name))
+        match (written.filter(|name| !name.eq_ignore_ascii_case(&own.name)), &own.contents) {
+            (Some(name), _) => format!("{name} ({})", own.name),
+            (None, Some(contents)) => format!("{}: {contents}", own.name),
+            (None, None) => own.name.clone(),
+        }
     }
 
     pub(crate) fn stage_summary(&self, stage: usize) -> String {
+        if self.stages[stage].is_aside {
+            return "Listed, but never ranked.".into();
+        }
         let modules = self.stages[stage]
             .files
             .iter()
@@ -114,8 +116,7 @@ impl Handbook {
             ["__init__.py", "mod.rs", "lib.rs", "index.ts", "doc.go"].iter().any(|name| path.ends_with(name))
         };
         let front = documented.clone().filter(|(file, _)| is_front(&file.path)).min_by_key(|(file, _)| file.path.len());
-        let own =
-            front.or(documented.next()).map(|(_, module)| &*module.summary).filter(|_| !self.stages[stage].is_aside);
+        let own = front.or(documented.next()).map(|(_, module)| &*module.summary);
         let leader = || {
             self.leading_units(stage)
                 .into_iter()

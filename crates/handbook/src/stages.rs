@@ -14,10 +14,15 @@ const MAX_STAGES: usize = 40;
 /// Folders and files that say where code is, and not what it does.
 const PLAIN_NAMES: [&str; 11] =
     ["src", "lib", "crates", "packages", "pkg", "internal", "mod", "index", "main", "__init__", "source"];
+/// Folders that could hold anything.
+const VAGUE_NAMES: [&str; 10] =
+    ["util", "utils", "utilities", "extra", "extras", "helpers", "common", "misc", "shared", "core"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stage {
     pub name: String,
+    /// Its leading files, where the name says nothing.
+    pub contents: Option<String>,
     /// From a pin, or from a model's outline.
     pub summary: Option<String>,
     pub is_given: bool,
@@ -34,6 +39,10 @@ fn folder_of(path: &str) -> &str {
 
 fn stem(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default().split('.').next().unwrap_or_default()
+}
+
+fn in_words(name: &str) -> String {
+    name.replace(['_', '-'], " ").split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The stages, callers before those that they call, and each file's stage. Pins come first, then the outline.
@@ -82,16 +91,14 @@ pub(crate) fn derive(files: &[File], graph: &Graph, pins: &[Pin], outline: Outli
             if leaders.is_empty() {
                 leaders = "entry points".into();
             }
+            let is_vague = !is_split && words.last().is_some_and(|word| VAGUE_NAMES.contains(word));
+            let contents = is_vague.then(|| in_words(&leaders));
             let name = match words.join(" / ") {
                 place if place.is_empty() => format!("top level: {leaders}"),
                 place if is_split => format!("{place}: {leaders}"),
                 place => place,
             };
-            stages.push(Stage {
-                name: name.replace(['_', '-'], " ").split_whitespace().collect::<Vec<_>>().join(" "),
-                files: group,
-                ..Stage::default()
-            });
+            stages.push(Stage { name: in_words(&name), contents, files: group, ..Stage::default() });
         }
     }
     stages.push(aside);

@@ -249,11 +249,28 @@ fn so_does_a_model_that_finds_no_stage_for_many_files() {
 
 #[test]
 fn a_summary_loses_the_words_that_only_repeat_the_question() {
+    for (answer, summary) in [
+        ("At run time, this part of the program sends requests. It is good.", "Sends requests."),
+        ("This part is responsible for retries, and is small.", "Responsible for retries, and is small."),
+        ("This part of the program, which has two, or three, files, is used for retries.", "Used for retries."),
+        ("This part of the program, in short, retries.", "This part of the program, in short, retries."),
+        ("This part of the code retries.", "This part of the code retries."),
+        ("This partly retries.", "This partly retries."),
+    ] {
+        let tree = Tree::new();
+        let mut handbook = tree.open();
+        let question = handbook.questions().nth(1).unwrap();
+        handbook.take_answer(&question, answer).unwrap();
+        assert!(handbook.overview().contains(&format!("(1 file). {summary} ")), "{}", handbook.overview());
+    }
+}
+
+#[test]
+fn a_folder_whose_name_says_nothing_is_named_by_its_files_too() {
     let tree = Tree::new();
-    let mut handbook = tree.open();
-    let question = handbook.questions().nth(1).unwrap();
-    handbook.take_answer(&question, "At run time, this part of the program sends requests. It is good.").unwrap();
-    assert!(handbook.overview().contains("(1 file). Sends requests. "), "{}", handbook.overview());
+    tree.write("utils/merge_settings.py", "def merge(a, b):\n    return a | b\n");
+    let overview = tree.open().overview();
+    assert!(overview.contains("**utils: merge settings**") && overview.contains("**net**"), "{overview}");
 }
 
 #[test]

@@ -34,7 +34,10 @@ async fn ask(handbook: &mut Handbook, model: &dyn Model, budget: u64) -> anyhow:
             other => other?,
         };
         spent.tokens += Some(reply.usage.input + reply.usage.output).filter(|used| *used > 0).unwrap_or(most);
-        *if handbook.take_answer(&question, &reply.text)? { &mut spent.kept } else { &mut spent.refused } += 1;
+        // A reply that ran out of tokens may end in half a word.
+        let whole_words = reply.text.rsplit_once(' ').filter(|_| reply.cut_off).map(|(words, _)| format!("{words}…"));
+        let answer = whole_words.unwrap_or(reply.text);
+        *if handbook.take_answer(&question, &answer)? { &mut spent.kept } else { &mut spent.refused } += 1;
     }
     Ok(spent)
 }
