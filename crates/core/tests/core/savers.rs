@@ -106,12 +106,27 @@ fn a_nearly_full_window_is_compacted_whatever_the_cost() {
 #[test]
 fn bulky_results_do_not_crowd_an_early_name_out_of_a_small_digest() {
     let mut play = Play::with(harness("[[rule]]\nuse = 'compact'\nkeep_turns = 1\nwindow = 600"), |_| {});
-    play.bash("cat notes", "The key is early_key.");
+    play.bash("cat notes", &format!("The key is early_key.{}", " And so on.".repeat(12)));
     for turn in 0..3 {
         play.bash("make test", &(0..150).map(|test| format!("test_{turn}_{test} ok\n")).collect::<String>());
     }
     let text: String = play.session.view().messages.iter().map(|message| message.to_text()).collect();
     assert!(text.contains("early_key") && !text.contains("The key is") && !text.contains("test_0_149"), "{text}");
+}
+
+#[test]
+fn a_brief_result_and_a_logs_first_failure_outlast_digest_after_digest() {
+    let mut play = Play::with(harness("[[rule]]\nuse = 'compact'\nkeep_turns = 1\nwindow = 600"), |_| {});
+    let passes = "it passed\n".repeat(200);
+    play.bash("cat notes", "The key is\nblue.");
+    play.bash("make test", &format!("{passes}sorting ... FAILED\n{passes}"));
+    play.bash("cat source", &format!("raise ValueError\n{passes}"));
+    for _ in 0..3 {
+        play.bash("make", &passes);
+    }
+    let text: String = play.session.view().messages.iter().map(|message| message.to_text()).collect();
+    let lines = "r1 bash cat notes -> The key is blue.\nr2 bash make test -> sorting ... FAILED\nr3 bash cat source\n";
+    assert_eq!(text.matches(lines).count(), 1, "{text}");
 }
 
 #[test]

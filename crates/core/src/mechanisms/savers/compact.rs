@@ -3,8 +3,8 @@ use std::collections::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{list_names, unescaped};
-use crate::facts::Facts;
+use super::{FAILURE, list_names, unescaped};
+use crate::facts::{Exchange, Facts};
 use crate::mechanisms::{Behaviour, Mechanism};
 use crate::session::result_id;
 use crate::{Message, Prices, names_in, shorten};
@@ -14,8 +14,8 @@ const FULL_SHARE: f64 = 0.75;
 /// With the window full, a digest lists only this many of the latest calls.
 const CALLS_WHEN_FULL: usize = 12;
 
-/// Replaces old turns, calls and results together, by a digest: a line for each call, and the paths and identifiers
-/// that they held. It acts only when the saving repays the lost prefix cache soon, or the window is nearly full.
+/// Replaces old turns by a digest: a line for each call, with its result if that is brief or its first failure, and the
+/// paths and identifiers that they held. It acts only when the saving repays the lost prefix cache soon, or the window is nearly full.
 /// The task, the user's words and the latest turns stay, and the `recall` tool has all the rest.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -30,6 +30,8 @@ pub(crate) struct Compact {
     prices: Prices,
     /// The most bytes of a call that its line shows.
     call_bytes: usize,
+    /// The most bytes of a result that its call's line shows.
+    result_bytes: usize,
     /// The most bytes of names in one digest.
     names: usize,
     /// Have the helper model (`--helper-model`) write a summary, in place of the calls' lines.
@@ -44,6 +46,7 @@ impl Default for Compact {
             window: None,
             prices: Prices::default(),
             call_bytes: 70,
+            result_bytes: 100,
             names: 12_000,
             summarize: false,
         }
@@ -133,21 +136,45 @@ fn fairly_ordered_names<'t>(texts: &'t [String], known: &HashSet<String>) -> Vec
     ranked.into_iter().map(|(_, name)| name).collect()
 }
 
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A bare name does not say what it is the name of. So a brief result stays whole, and a log keeps its first failure.
+fn gist(exchange: &Exchange, max_bytes: usize) -> Option<String> {
+    let result = unescaped(&exchange.result);
+    // Source code names errors too, so the log of a call that succeeded must say so outright.
+    let tells = |line: &&str| (exchange.failed() || line.contains("FAIL")) && FAILURE.is_match(line);
+    let kept = if result.len() <= max_bytes { &result } else { result.lines().find(tells)? };
+    Some(shorten(&one_line(kept), max_bytes)).filter(|gist| !gist.is_empty() && max_bytes > 0)
+}
+
+fn is_call_line(line: &str) -> bool {
+    let id = line.strip_prefix('r').and_then(|rest| rest.split_once(' '));
+    line.ends_with('\n') && id.is_some_and(|(number, _)| number.parse::<usize>().is_ok())
+}
+
 fn call_lines(compact: &Compact, old: &[Message], facts: &Facts, is_full: bool) -> String {
     let places: HashMap<&str, usize> =
         facts.exchanges.iter().enumerate().map(|(place, exchange)| (exchange.call.id.as_str(), place)).collect();
-    let calls = old
-        .iter()
-        .filter_map(|message| if let Message::Assistant(reply) = message { Some(&reply.calls) } else { None });
     let line = |call: &crate::Call| {
         let place = *places.get(call.id.as_str())?;
         let values = call.arguments.value()?.as_object()?.values();
         let values: Vec<String> =
             values.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
-        let arguments = shorten(&values.join(" ").split_whitespace().collect::<Vec<_>>().join(" "), compact.call_bytes);
+        let arguments = shorten(&one_line(&values.join(" ")), compact.call_bytes);
         let outcome = if facts.exchanges[place].failed() { " (failed)" } else { "" };
-        Some(format!("{} {} {arguments}{outcome}\n", result_id(place), call.name))
+        let gist = gist(&facts.exchanges[place], compact.result_bytes).map(|gist| format!(" -> {gist}"));
+        Some(format!("{} {} {arguments}{outcome}{}\n", result_id(place), call.name, gist.unwrap_or_default()))
     };
-    let lines: Vec<String> = calls.flatten().filter_map(line).collect();
+    let lines_of = |message: &Message| match message {
+        Message::Assistant(reply) => reply.calls.iter().filter_map(line).collect(),
+        // An earlier digest, which a full window has reopened.
+        Message::User { .. } => {
+            message.to_text().split_inclusive('\n').filter(|line| is_call_line(line)).map(str::to_owned).collect()
+        }
+        Message::Tool { .. } => Vec::new(),
+    };
+    let lines: Vec<String> = old.iter().flat_map(lines_of).collect();
     lines[if is_full { lines.len().saturating_sub(CALLS_WHEN_FULL) } else { 0 }..].concat()
 }

@@ -1,21 +1,13 @@
-use std::sync::LazyLock;
-
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::unescaped;
+use super::{FAILURE, unescaped};
 use crate::facts::{Context, Exchange};
 use crate::mechanisms::{Answer, Behaviour, Guidance, Mechanism, Progress, Regulate};
 use crate::session::result_id;
 
 /// A shorter quote could be found in any log.
 const MIN_QUOTE_BYTES: usize = 6;
-
-static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\b(?:FAIL(?:ED|URE)?|ERROR|FATAL|Traceback|panicked|\w*(?:Error|Exception))\b|\b(?:error|fatal)[:\[]|\b[1-9]\d* (?:failed|errors?)\b")
-        .expect("a valid pattern")
-});
 
 /// Has the helper model (`--helper-model`) reduce a long log to quotes. Each must be in the log, and a log that
 /// shows a failure must still show one. Its last line always stays. On any doubt, and with no helper, the log goes

@@ -5,10 +5,20 @@ mod delegate_reading;
 mod fuse;
 mod shorten_result;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 pub(crate) use compact::{Compact, Sizes, digest, render};
 pub(super) use delegate_reading::DelegateReading;
 pub(crate) use fuse::{Fuse, Shell, THEN_RUN};
 pub(super) use shorten_result::ShortenResult;
+
+/// A line of a log that tells of a failure.
+static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b(?:FAIL(?:ED|URE)?|ERROR|FATAL|Traceback|panicked|\w*(?:Error|Exception))\b|\b(?:error|fatal)[:\[]|\b[1-9]\d* (?:failed|errors?)\b")
+        .expect("a valid pattern")
+});
 
 /// Tool output is often JSON, in which a line break is written `\n`. For reading lines and names, undo that.
 fn unescaped(text: &str) -> std::borrow::Cow<'_, str> {
