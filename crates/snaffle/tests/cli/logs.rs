@@ -160,7 +160,7 @@ fn replay_counts_a_call_that_needs_a_removed_name_unless_the_digest_lists_it() {
         ]
     };
     let mut messages = vec![json!({"role": "user", "content": "Tidy up."})];
-    messages.extend(turn(0, "ls", "src/early_file.py"));
+    messages.extend(turn(0, "ls", &format!("src/early_file.py{}", " words".repeat(30))));
     messages.extend((1..20).flat_map(|id| turn(id, &format!("look {id}"), &"words ".repeat(300))));
     messages.extend(turn(20, "cat src/early_file.py", ""));
     let project = Project::new();
