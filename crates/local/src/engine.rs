@@ -15,11 +15,12 @@ use tokio::sync::{mpsc::UnboundedSender, oneshot};
 
 /// Raise this with any change to prompts, arithmetic or decoding that can change a reply.
 const REVISION: u32 = 1;
-/// By default, weights and cache together take this much, which keeps a process under 4 GiB.
-const MEMORY_TARGET: usize = 3600 << 20;
+const DEFAULT_MEMORY_GIB: usize = 4;
+/// What a process needs beside its weights and its cache.
+const OTHER_BYTES: usize = 496 << 20;
 const MIN_CACHE_BYTES: usize = 1 << 30;
-const MAX_CACHE_TOKENS: usize = 48_000;
-const BATCH_ROWS: usize = 64;
+/// A small model has no use for all the memory that it may take.
+const MOST_TOKENS_A_GIB: usize = 12_000;
 
 /// A loaded model. Clones share it, and requests made at the same time are computed together.
 #[derive(Clone)]
@@ -36,32 +37,41 @@ struct Shared {
 
 impl Engine {
     /// Loads a model from a folder or a hub repository, downloading and quantising it the first time.
-    pub async fn load(repo_or_folder: &str, options: Options) -> Result<Engine, Error> {
-        let cache = files::cache_dir(&options)?;
+    pub async fn load(repo_or_folder: &str, mut options: Options) -> Result<Engine, Error> {
+        options.avx512 = Some(options.avx512.map_or_else(wants_avx512, Ok)?);
+        let (cache, memory) = (files::cache_dir(&options)?, memory_gib()?);
         let files = files::locate(repo_or_folder, &cache, &options).await?;
         let name = repo_or_folder.to_owned();
-        crate::blocking(move || Engine::start(name, &files, &cache, &options)).await
+        crate::blocking(move || Engine::start(name, &files, &cache, memory, &options)).await
     }
 
-    fn start(name: String, files: &ModelFiles, cache: &Path, options: &Options) -> Result<Engine, Error> {
+    fn start(
+        name: String,
+        files: &ModelFiles,
+        cache: &Path,
+        memory: usize,
+        options: &Options,
+    ) -> Result<Engine, Error> {
         let config = Config::read(&files.folder)?;
         let vocabulary = Arc::new(Vocabulary::load(&files.folder, config.vocab_size)?);
         let prompter = Prompter::load(&files.folder, config.model_type)?;
-        let weights = format!("{}.{}", files.identity, model::scheme(&config));
-        let model = Model::load(config, &files.folder, &cache.join("quantized").join(weights.replace('/', "--")))?;
+        let kernels = model::kernels::choose(options.avx512 == Some(true));
+        let weights = format!("{}.{}", files.identity, model::scheme(&config, kernels.precision()));
+        let quantized = cache.join("quantized").join(weights.replace('/', "--"));
+        let model = Model::load(config, kernels, &files.folder, &quantized)?;
 
         let pages = match options.cache_tokens {
             Some(tokens) => tokens.div_ceil(PAGE).clamp(1, u32::MAX as usize / PAGE),
             None => {
-                let bytes = MEMORY_TARGET.saturating_sub(model.resident_bytes()).max(MIN_CACHE_BYTES);
-                (bytes / KvStore::new(&model.config).page_bytes()).clamp(1, MAX_CACHE_TOKENS / PAGE)
+                let bytes = (memory << 30).saturating_sub(OTHER_BYTES + model.resident_bytes()).max(MIN_CACHE_BYTES);
+                (bytes / KvStore::new(&model.config).page_bytes()).clamp(1, memory * MOST_TOKENS_A_GIB / PAGE)
             }
         };
         // One sequence must always fit in the cache, or the scheduler could wait for ever.
         let context = options.context.unwrap_or(usize::MAX).min(model.config.max_position_embeddings).min(pages * PAGE);
         let limits = Limits {
             pages,
-            batch_rows: options.batch_rows.unwrap_or(BATCH_ROWS).max(1),
+            batch_rows: options.batch_rows.unwrap_or(kernels.batch_rows()).max(1),
             speculate: options.speculate.unwrap_or(true),
         };
         let (jobs, queue) = mpsc::channel();
@@ -112,6 +122,22 @@ impl Engine {
         jobs.send(Job { generation, reply }).map_err(|_| Error::Stopped)?;
         Ok(answer.await.map_err(|_| Error::Stopped)??.into_response(name))
     }
+}
+
+fn wants_avx512() -> Result<bool, Error> {
+    match files::variable("SNAFFLE_AVX512").as_deref().map(str::trim) {
+        None | Some("0") => Ok(false),
+        Some("1") => Ok(true),
+        Some(text) => Err(Error::Setting(format!("SNAFFLE_AVX512 is {text:?}; give it 0 or 1"))),
+    }
+}
+
+fn memory_gib() -> Result<usize, Error> {
+    let Some(text) = files::variable("SNAFFLE_MEMORY") else { return Ok(DEFAULT_MEMORY_GIB) };
+    let gib = text.trim().parse().ok().filter(|gib| (1..=4096).contains(gib));
+    gib.ok_or_else(|| {
+        Error::Setting(format!("SNAFFLE_MEMORY is {text:?}; give it a whole number of GiB, from 1 to 4096"))
+    })
 }
 
 impl std::fmt::Debug for Engine {

@@ -27,6 +27,9 @@ pub enum Error {
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: std::io::Error },
+    /// An environment variable has a value that makes no sense.
+    #[error("{0}")]
+    Setting(String),
     /// The model failed while it computed a reply.
     #[error("inference failed: {0}")]
     Inference(String),

@@ -36,12 +36,16 @@ pub struct Options {
     pub stall_timeout: Option<std::time::Duration>,
     /// The most tokens in a prompt and its reply. The model and `cache_tokens` also limit it.
     pub context: Option<usize>,
-    /// How many tokens' keys and values are kept. Default: what fits in 4 GiB with the weights.
+    /// How many tokens' keys and values are kept. Default: what fits with the weights in
+    /// `$SNAFFLE_MEMORY` GiB, else in 4.
     pub cache_tokens: Option<usize>,
-    /// The most known tokens that one step computes. Default: 64.
+    /// The most known tokens that one step computes. Default: 64, or 120 with `avx512`.
     pub batch_rows: Option<usize>,
     /// Whether greedy replies guess ahead from the prompt. It changes only speed. Default: true.
     pub speculate: Option<bool>,
+    /// Whether to keep weights as whole bytes, where AVX-512 can multiply those. Batches are then
+    /// faster, and a large model takes more memory. Default: whether `$SNAFFLE_AVX512` is 1.
+    pub avx512: Option<bool>,
 }
 
 /// Runs slow work without holding up the async runtime.

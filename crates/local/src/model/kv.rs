@@ -1,18 +1,19 @@
-//! Keys and values, kept as half floats in pages of a fixed number of tokens.
+//! Keys and values, kept as 16-bit floats in pages of a fixed number of tokens.
 
-use super::Config;
-use half::f16;
-use half::slice::HalfFloatSliceExt;
+use super::{Config, Kernels, Row};
+use std::ops::Range;
 
 /// Tokens a page. Page `n` of a sequence always holds its positions from `n * PAGE` on.
 pub const PAGE: usize = 32;
 
 pub type PageId = usize;
 
-/// Within a page, each layer and head has its keys as `[dimension][token]` and then its values as
-/// `[token][dimension]`, so that both of attention's products run along rows.
+/// Vector loads that straddle two of these take twice as long.
+const CACHE_LINE: usize = 64;
+
+/// Within a page, each layer and head has a block, which the kernels lay out as suits them.
 pub struct KvStore {
-    pages: Vec<Vec<f16>>,
+    pages: Vec<Vec<u16>>,
     layers: usize,
     heads: usize,
     head_size: usize,
@@ -37,48 +38,48 @@ impl KvStore {
     }
 
     pub fn page_bytes(&self) -> usize {
-        self.page_len() * size_of::<f16>()
+        self.page_len() * size_of::<u16>()
     }
 
     /// Memory is taken only when a page is first used.
     fn grow_to(&mut self, page: PageId) {
         while self.pages.len() <= page {
-            self.pages.push(vec![f16::ZERO; self.page_len()]);
+            self.pages.push(vec![0; self.page_len() + CACHE_LINE]);
         }
+    }
+
+    /// Where a page's blocks lie in its vector.
+    fn span(&self, page: PageId) -> Range<usize> {
+        let start = self.pages[page].as_ptr().align_offset(CACHE_LINE);
+        start..start + self.page_len()
     }
 
     pub fn copy(&mut self, from: PageId, to: PageId) {
         self.grow_to(to);
+        let (source, target) = (self.span(from), self.span(to));
         // The two are the same when the source was evicted to make room for its own copy.
         if let Ok([from, to]) = self.pages.get_disjoint_mut([from, to]) {
-            to.copy_from_slice(from);
+            to[target].copy_from_slice(&from[source]);
         }
     }
 
     /// Stores one token's keys, followed by its values, for all heads of a layer.
-    pub fn write(&mut self, page: PageId, slot: usize, layer: usize, keys_values: &mut [f32]) {
+    pub fn write(&mut self, kernels: &dyn Kernels, row: &Row, layer: usize, keys_values: &mut [f32]) {
+        let (page, slot) = (row.pages[row.position / PAGE], row.position % PAGE);
         self.grow_to(page);
         // An infinity left in a page would spoil later sequences even where it is masked.
         for value in keys_values.iter_mut() {
             *value = if value.is_nan() { 0.0 } else { value.clamp(-65_000.0, 65_000.0) };
         }
-        let mut halves = vec![f16::ZERO; keys_values.len()];
-        halves.convert_from_f32_slice(keys_values);
-        let (size, block_len) = (self.head_size, self.block_len());
-        let (keys, values) = halves.split_at(self.heads * size);
-        let blocks = self.pages[page][layer * self.heads * block_len..].chunks_exact_mut(block_len);
+        let (size, block_len, span) = (self.head_size, self.block_len(), self.span(page));
+        let (keys, values) = keys_values.split_at(self.heads * size);
+        let blocks = self.pages[page][span][layer * self.heads * block_len..].chunks_exact_mut(block_len);
         for ((block, key), value) in blocks.zip(keys.chunks_exact(size)).zip(values.chunks_exact(size)) {
-            let (all_keys, all_values) = block.split_at_mut(PAGE * size);
-            for (row, &number) in all_keys.as_chunks_mut::<PAGE>().0.iter_mut().zip(key) {
-                row[slot] = number;
-            }
-            all_values[slot * size..][..size].copy_from_slice(value);
+            kernels.remember(block, slot, key, value);
         }
     }
 
-    /// Widens one head's keys and values into `out`.
-    pub fn read(&self, page: PageId, layer: usize, head: usize, out: &mut [f32]) {
-        let start = (layer * self.heads + head) * self.block_len();
-        self.pages[page][start..][..self.block_len()].convert_to_f32_slice(out);
+    pub fn block(&self, page: PageId, layer: usize, head: usize) -> &[u16] {
+        &self.pages[page][self.span(page)][(layer * self.heads + head) * self.block_len()..][..self.block_len()]
     }
 }

@@ -1,12 +1,16 @@
 //! One Llama-style decoder for all supported families, run on a batch of unrelated rows.
 
 mod attention;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod config;
 mod embedding;
+pub mod kernels;
 mod kv;
 pub mod math;
 mod matrix;
 mod pool;
+mod portable;
 mod quantize;
 mod rows;
 mod safetensors;
@@ -14,6 +18,7 @@ mod serial_candle;
 mod threads;
 
 pub use config::{Architecture, Config};
+pub use kernels::Kernels;
 pub use kv::{KvStore, PAGE, PageId};
 pub use quantize::scheme;
 pub use rows::Rows;
@@ -37,6 +42,7 @@ pub struct Row<'a> {
 
 pub struct Model {
     pub config: Config,
+    pub kernels: &'static dyn Kernels,
     embedding: Embedding,
     head: Matrix,
     final_norm: Vec<f32>,
@@ -55,10 +61,15 @@ struct Layer {
 
 impl Model {
     /// Loads the weights in `quantized`, after making that file from `folder` if need be.
-    pub fn load(config: Config, folder: &Path, quantized: &Path) -> Result<Model, Error> {
-        let layout = Layout::new(&config);
+    pub fn load(
+        config: Config,
+        kernels: &'static dyn Kernels,
+        folder: &Path,
+        quantized: &Path,
+    ) -> Result<Model, Error> {
+        let layout = Layout::new(&config, kernels.precision());
         layout.ensure_file(folder, quantized)?;
-        let matrix = |slot: &Slot| Matrix::load(quantized, slot);
+        let matrix = |slot: &Slot| Matrix::load(kernels, quantized, slot);
         let vector = |slot: &Slot| -> Result<Vec<f32>, Error> {
             let bytes = safetensors::read_at(quantized, slot.offset, slot.bytes())?;
             Ok(bytes.as_chunks().0.iter().map(|&number| f32::from_ne_bytes(number)).collect())
@@ -75,6 +86,7 @@ impl Model {
         })?;
         let pairs = config.head_size() / 2;
         Ok(Model {
+            kernels,
             embedding: Embedding::load(quantized, &layout.embedding)?,
             head: matrix(layout.head.as_ref().unwrap_or(&layout.embedding))?,
             final_norm: vector(&layout.final_norm)?,
@@ -104,12 +116,7 @@ impl Model {
                     let queries_and_keys = &mut numbers[..config.query_width() + config.kv_width()];
                     queries_and_keys.chunks_exact_mut(config.head_size()).for_each(|head| math::rotate(head, angles));
                 }
-                kv.write(
-                    row.pages[row.position / PAGE],
-                    row.position % PAGE,
-                    index,
-                    &mut numbers[config.query_width()..],
-                );
+                kv.write(self.kernels, row, index, &mut numbers[config.query_width()..]);
             }
             if index + 1 == self.layers.len() {
                 // From here on, a row matters only for its own logits.
@@ -120,7 +127,7 @@ impl Model {
             }
 
             let mut mixed = layer.output.input(hidden.len());
-            plan.attend(config, kv, index, &qkv, &mut mixed);
+            plan.attend(self, kv, index, &qkv, &mut mixed);
             hidden.add(&layer.output.times(mixed)?, config.residual_multiplier);
 
             let gate_up = self.normed_product(&hidden, &layer.mlp_norm, &layer.gate_up)?;

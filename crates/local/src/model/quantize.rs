@@ -1,11 +1,12 @@
 //! The file of quantised weights: what it holds where, and how it is made.
 
-use super::safetensors::Shards;
+use super::safetensors::{self, Shards};
 use super::{Config, threads};
 use crate::{Error, files};
 use candle_core::quantized::{GgmlDType, QTensor};
 use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -17,9 +18,21 @@ const CHUNK_ROWS: usize = 256;
 pub const TILE_ROWS: usize = 16;
 const TILE_COLUMNS: usize = 256;
 
+#[derive(Clone, Copy)]
+pub enum Precision {
+    /// Four or six bits a weight.
+    Compact,
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    Bytes,
+}
+
 /// Names the layout and the number formats. Change it whenever either changes.
-pub fn scheme(config: &Config) -> &'static str {
-    if config.parameters() < SMALL_MODEL { "q6k.1" } else { "q4k.1" }
+pub fn scheme(config: &Config, precision: Precision) -> &'static str {
+    match precision {
+        Precision::Bytes => "q8.1",
+        Precision::Compact if config.parameters() < SMALL_MODEL => "q6k.1",
+        Precision::Compact => "q4k.1",
+    }
 }
 
 /// One matrix in the file: checkpoint tensors stacked by rows, and padded with zeros.
@@ -50,6 +63,17 @@ impl Slot {
     pub fn bytes(&self) -> usize {
         self.padded_shape().0 * self.row_bytes()
     }
+
+    /// A run of rows for each thread, cut at multiples of `step`. Where they are cut changes no result.
+    pub fn bands(&self, step: usize) -> impl Iterator<Item = Range<usize>> {
+        let rows = self.padded_shape().0;
+        let height = rows.div_ceil(threads::count()).next_multiple_of(step);
+        (0..rows).step_by(height).map(move |top| top..rows.min(top + height))
+    }
+
+    pub fn read_rows(&self, path: &Path, rows: Range<usize>) -> Result<Vec<u8>, Error> {
+        safetensors::read_at(path, self.offset + (rows.start * self.row_bytes()) as u64, rows.len() * self.row_bytes())
+    }
 }
 
 /// The file has no header: the config alone says where everything is.
@@ -64,11 +88,15 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(config: &Config) -> Layout {
-        use GgmlDType::{F32, Q4K, Q6K};
+    pub fn new(config: &Config, precision: Precision) -> Layout {
+        use GgmlDType::{F32, Q4K, Q6K, Q8_0};
         let (hidden, inner, depth) = (config.hidden_size, config.intermediate_size, config.num_hidden_layers);
         let (queries, keys) = (config.query_width(), config.kv_width());
-        let body = if config.parameters() < SMALL_MODEL { Q6K } else { Q4K };
+        let (body, fine) = match precision {
+            Precision::Bytes => (Q8_0, Q8_0),
+            Precision::Compact if config.parameters() < SMALL_MODEL => (Q6K, Q6K),
+            Precision::Compact => (Q4K, Q6K),
+        };
         let mut bytes = 0;
         let mut slot = |prefix: &str, sources: &[(&str, usize)], columns, dtype| {
             let sources = sources.iter().map(|(name, rows)| (format!("{prefix}{name}.weight"), *rows)).collect();
@@ -76,8 +104,8 @@ impl Layout {
             bytes += slot.bytes() as u64;
             slot
         };
-        let embedding = slot("model.", &[("embed_tokens", config.vocab_size)], hidden, Q6K);
-        let head = (!config.tie_word_embeddings).then(|| slot("", &[("lm_head", config.vocab_size)], hidden, Q6K));
+        let embedding = slot("model.", &[("embed_tokens", config.vocab_size)], hidden, fine);
+        let head = (!config.tie_word_embeddings).then(|| slot("", &[("lm_head", config.vocab_size)], hidden, fine));
         let final_norm = slot("model.", &[("norm", 1)], hidden, F32);
         let layers = (0..depth)
             .map(|index| {
@@ -91,7 +119,7 @@ impl Layout {
                     slot(&at, &[("self_attn.o_proj", hidden)], queries, body),
                     slot(&at, &[("post_attention_layernorm", 1)], hidden, F32),
                     slot(&at, &[("mlp.gate_proj", inner), ("mlp.up_proj", inner)], hidden, body),
-                    slot(&at, &[("mlp.down_proj", hidden)], inner, if outer { Q6K } else { body }),
+                    slot(&at, &[("mlp.down_proj", hidden)], inner, if outer { fine } else { body }),
                 ]
             })
             .collect();

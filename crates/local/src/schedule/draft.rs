@@ -1,12 +1,12 @@
 //! Guesses how a reply goes on by looking for its last tokens earlier in the conversation.
 //!
-//! On a CPU a wrong guess costs nearly as much as a real row, so each guess carries a chance of being
+//! On a CPU a wrong guess can cost nearly as much as a real row, so each guess carries a chance of being
 //! right. The chances are learned from all guesses, including those that were never computed.
+
+use crate::model::Kernels;
 
 const MAX_DRAFT: usize = 8;
 const MAX_MATCH: usize = 16;
-/// Candle multiplies this many rows in one pass over the weights.
-const TILE_ROWS: usize = 4;
 
 #[derive(Default)]
 pub struct Draft {
@@ -50,7 +50,7 @@ impl Odds {
     }
 
     /// How many tokens of each draft are worth adding to a step that has `rows` rows.
-    pub fn worthwhile(&self, drafts: &[&Draft], mut rows: usize) -> Vec<usize> {
+    pub fn worthwhile(&self, kernels: &dyn Kernels, drafts: &[&Draft], mut rows: usize) -> Vec<usize> {
         let mut guesses = Vec::new();
         for (owner, draft) in drafts.iter().enumerate() {
             let mut chance = 1.0;
@@ -62,14 +62,8 @@ impl Odds {
         guesses.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut lengths = vec![0; drafts.len()];
         for (chance, owner) in guesses {
-            // A row must save what it costs. Reading the weights dominates a small step.
-            let cost = match rows {
-                ..TILE_ROWS => 0.25,
-                _ if !rows.is_multiple_of(TILE_ROWS) => 0.55,
-                TILE_ROWS..12 => 0.65,
-                _ => 0.8,
-            };
-            if chance < cost {
+            // A row must save what it costs.
+            if chance < kernels.row_cost(rows) {
                 break;
             }
             lengths[owner] += 1;

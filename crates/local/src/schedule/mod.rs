@@ -203,7 +203,7 @@ impl Scheduler {
             }
         }
         let drafts: Vec<_> = self.running.iter().map(|sequence| &sequence.draft).collect();
-        let lengths = self.odds.worthwhile(&drafts, rows);
+        let lengths = self.odds.worthwhile(self.model.kernels, &drafts, rows);
         for (sequence, length) in self.running.iter_mut().zip(lengths) {
             sequence.guessed = length.min(self.cache.room(&sequence.path));
             sequence.feed(sequence.draft.tokens[..sequence.guessed].to_vec(), &mut self.cache);

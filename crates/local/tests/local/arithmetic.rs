@@ -1,7 +1,7 @@
 //! The engine against a textbook decoder that has no quantisation, pages or batches.
 
 use crate::chat::{ask, content};
-use crate::tiny::{FAMILIES, HEAD_SIZE, HEADS, KV_HEADS, LAYERS, Matrix, Tiny};
+use crate::tiny::{FAMILIES, HEAD_SIZE, HEADS, KV_HEADS, LAYERS, Matrix, Tiny, families_and_kernels};
 use tokenizers::Tokenizer;
 
 /// What quantisation may move a logit by. The logits span more than ten times this.
@@ -9,8 +9,8 @@ const TOLERANCE: f32 = 0.5;
 
 #[tokio::test]
 async fn the_chosen_token_is_the_textbook_decoders_best() {
-    for family in FAMILIES {
-        let tiny = Tiny::random(family);
+    for (family, avx512) in families_and_kernels() {
+        let tiny = Tiny::random(family).with_avx512(avx512);
         let engine = tiny.engine().await;
         let tokenizer = Tokenizer::from_file(tiny.folder().join("tokenizer.json")).unwrap();
         for number in 0..12 {
@@ -25,6 +25,18 @@ async fn the_chosen_token_is_the_textbook_decoders_best() {
             assert!(near_best.contains(&content(&response)), "{family:?}: {response} is not in {near_best:?}");
         }
     }
+}
+
+#[tokio::test]
+async fn replies_from_whole_bytes_have_their_own_fingerprint() {
+    let tiny = Tiny::random(FAMILIES[0]).with_avx512(false);
+    let portable = tiny.engine().await.fingerprint().to_owned();
+    assert!(portable.ends_with(".q6k.1.r1"), "stored replies would be lost: {portable}");
+    let has_avx512 = std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|info| info.contains("avx512_bf16"));
+    if !has_avx512 {
+        eprintln!("NOT TESTED: this processor lacks AVX-512's bfloat16, so every test has used the portable kernels");
+    }
+    assert_eq!(tiny.with_avx512(true).engine().await.fingerprint() != portable, has_avx512);
 }
 
 #[tokio::test]

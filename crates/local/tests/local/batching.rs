@@ -1,7 +1,7 @@
 //! Batching, the prefix cache and guessing ahead change no reply.
 
 use crate::chat::*;
-use crate::tiny::{FAMILIES, Family, Tiny};
+use crate::tiny::{Family, Tiny, families_and_kernels};
 use futures::FutureExt;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
@@ -47,12 +47,12 @@ async fn together(engine: &Engine, requests: &[Value]) -> Vec<Value> {
 
 #[tokio::test]
 async fn batched_replies_equal_lone_ones() {
-    for family in FAMILIES {
-        let (tiny, requests) = (Tiny::random(family), mixed_requests());
+    for (family, avx512) in families_and_kernels() {
+        let (tiny, requests) = (Tiny::random(family).with_avx512(avx512), mixed_requests());
         let expected = alone(&tiny, &requests).await;
         let texts: HashSet<_> = expected.iter().step_by(4).map(|outcome| outcome[1].to_string()).collect();
         assert_eq!(texts.len(), 4, "the model must be sensitive to its prompt");
-        for rows in [1, 7, 64] {
+        for rows in [1, 7, 40, 128] {
             let engine = tiny.load(|options| options.batch_rows = Some(rows)).await.unwrap();
             assert_eq!(together(&engine, &requests).await, expected, "{family:?}, {rows} rows, cold");
             assert_eq!(together(&engine, &requests).await, expected, "{family:?}, {rows} rows, warm");

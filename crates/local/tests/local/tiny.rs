@@ -24,10 +24,16 @@ pub enum Family {
 
 pub const FAMILIES: [Family; 3] = [Family::SmolLm2, Family::SmolLm3, Family::Granite];
 
+/// Each family, with AVX-512 allowed and without it.
+pub fn families_and_kernels() -> impl Iterator<Item = (Family, bool)> {
+    FAMILIES.into_iter().flat_map(|family| [(family, true), (family, false)])
+}
+
 pub type Matrix = Vec<Vec<f32>>;
 
 pub struct Tiny {
     root: TempDir,
+    avx512: Option<bool>,
     pub config: Value,
     /// By name, without `.weight`.
     pub weights: BTreeMap<String, Matrix>,
@@ -80,6 +86,10 @@ impl Tiny {
         tiny.saved()
     }
 
+    pub fn with_avx512(self, allowed: bool) -> Tiny {
+        Tiny { avx512: Some(allowed), ..self }
+    }
+
     pub fn folder(&self) -> PathBuf {
         self.root.path().join("model")
     }
@@ -96,6 +106,7 @@ impl Tiny {
     pub async fn load(&self, adjust: impl FnOnce(&mut Options)) -> Result<Engine, Error> {
         let mut options = Options::default();
         options.cache_dir = Some(self.cache());
+        options.avx512 = self.avx512;
         adjust(&mut options);
         Engine::load(self.folder().to_str().unwrap(), options).await
     }
@@ -122,7 +133,7 @@ impl Tiny {
     fn blank(family: Family, extra_tokens: &[&str]) -> Tiny {
         let (token_texts, tokenizer) = tiny_tokenizer::build(family, extra_tokens);
         let (config, weights) = (config(family, token_texts.len()), zero_weights(token_texts.len()));
-        let tiny = Tiny { root: TempDir::new().unwrap(), config, weights, token_texts };
+        let tiny = Tiny { root: TempDir::new().unwrap(), avx512: None, config, weights, token_texts };
         fs::create_dir(tiny.folder()).unwrap();
         tiny.write("config.json", tiny.config.to_string());
         tiny.write("tokenizer.json", tokenizer.to_string());

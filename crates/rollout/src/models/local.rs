@@ -19,6 +19,7 @@ impl Local {
         let engine = Engine::load(repo_or_folder, Options::default()).await.map_err(|error| {
             let hint = match error {
                 Error::Download(_) => "check the connection; the same command resumes the download",
+                Error::Setting(_) => "correct the variable, or unset it",
                 _ => "name a hub repository or a folder, as in local:HuggingFaceTB/SmolLM2-360M-Instruct",
             };
             Fault::new(format!("cannot load the model `{repo_or_folder}`: {error}")).with_hint(hint)

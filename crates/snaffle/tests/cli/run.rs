@@ -115,6 +115,16 @@ fn bad_input_gets_a_message_and_a_hint() {
 }
 
 #[test]
+fn a_senseless_setting_is_named_before_any_model_is_read() {
+    let project = Project::new();
+    let limits = ["lots", "0", "3.5"].map(|limit| ("SNAFFLE_MEMORY", limit));
+    for (name, value) in limits.into_iter().chain([("SNAFFLE_AVX512", "yes")]) {
+        let ran = Ran::of(project.command(&format!("{RUN} --model local:./data")).env(name, value));
+        assert!(ran.status == Some(2) && ran.stderr.contains(&format!("{name} is \"{value}\"")), "{ran:?}");
+    }
+}
+
+#[test]
 fn a_full_context_is_a_scored_outcome() {
     let server = Server::start(|_| Some((400, json!({"error": {"code": "context_length_exceeded"}}))));
     let summary = Project::new().run(&format!("{RUN} --model {} --json", server.model)).json();

@@ -1,0 +1,52 @@
+//! Kernels for AVX-512 with its byte and bfloat16 dot products.
+//!
+//! Candle's kernels unpack 4 or 6 bits again for every four rows. Whole bytes need no unpacking, so a
+//! batch keeps the multipliers busy, at the price of more memory.
+#![expect(unsafe_code)]
+#![expect(clippy::needless_range_loop, reason = "closures with target features are not inlined into iterators")]
+
+mod attention;
+mod lanes;
+mod matrix;
+
+use super::kernels::{Kernels, Visits, Weights};
+use super::quantize::{Precision, Slot};
+use crate::Error;
+use std::path::Path;
+
+/// Proof that the processor has the instructions.
+pub struct Avx512(());
+
+impl Avx512 {
+    pub fn detect() -> Option<&'static Avx512> {
+        (is_x86_feature_detected!("avx512vnni") && is_x86_feature_detected!("avx512bf16")).then_some(&Avx512(()))
+    }
+}
+
+impl Kernels for Avx512 {
+    fn precision(&self) -> Precision {
+        Precision::Bytes
+    }
+
+    fn batch_rows(&self) -> usize {
+        20 * matrix::PASS_ROWS
+    }
+
+    fn row_cost(&self, rows: usize) -> f32 {
+        // Reading the weights hides the arithmetic of a small step.
+        if rows < 2 * matrix::PASS_ROWS { 0.15 } else { 0.4 }
+    }
+
+    fn load(&self, path: &Path, slot: &Slot) -> Result<Box<dyn Weights>, Error> {
+        Ok(Box::new(matrix::ByteWeights::load(self, path, slot)?))
+    }
+
+    fn remember(&self, block: &mut [u16], slot: usize, key: &[f32], value: &[f32]) {
+        attention::remember(block, slot, key, value);
+    }
+
+    fn attend(&self, queries: Vec<f32>, size: usize, visits: &mut Visits) -> Vec<f32> {
+        // SAFETY: `self` proves that the instructions are there.
+        unsafe { attention::attend(queries, size, visits) }
+    }
+}
