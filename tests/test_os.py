@@ -83,3 +83,55 @@ def test_without_the_sandbox_nothing_runs(tmp_path):
     task = {"description": "x", "create": {"init": f"touch {tmp_path}/ran"}, "evaluation": {"match": "x"}}
     error = refusal("run", *write_tasks(tmp_path, [task]), "--model", "idle", cwd=tmp_path, env={"PATH": str(tmp_path)})
     assert "apt install bubblewrap" in error and not (tmp_path / "ran").exists()
+
+
+ORCHARD = {
+    "init": "mkdir -p ~/orchard/north; cd ~/orchard; printf 'Blight 10.0.0.1\\nblight 10.0.0.2\\nfine 10.0.0.1\\n' > a.log;"
+    " echo 'Blight 10.0.0.3' > north/b.log; echo 'one two' > c.txt; touch -d '9 days ago' a.log"
+}
+
+
+def test_with_the_plan_grant_the_harness_writes_the_command_for_a_count(upstream, tmp_path):
+    answers = {
+        'How many ".log" files were modified in the last 3 days?': "1",
+        'How many files contain the word "Blight"?': "2",
+        'Count the lines that contain the word "blight", ignoring case.': "3",
+        "Find the number of unique IP addresses.": "3",
+        'Find the total size in bytes of the ".txt" files.': "8",
+        'Find the number of words in the ".txt" files.': "2",
+    }
+    place = 'There is a directory named "orchard" in your home directory. '
+    tasks = [{"description": place + q, "create": ORCHARD, "evaluation": {"match": a}} for q, a in answers.items()]
+
+    def obey(request):
+        last = request["messages"][-1]
+        if last["role"] == "tool":
+            return call("answer_action", {"answer": last["content"].splitlines()[2]})
+        _, found, command = last["content"].rpartition("Run: ")
+        return call("bash_action", {"script": command if found else "echo 0"})
+
+    upstream.script = obey
+    harnessed = [*write_tasks(tmp_path / "own", tasks), "--model", f"m@{upstream.url}", "--harness", "os"]
+    assert [run(*harnessed, *grant, cwd=tmp_path)["successes"] for grant in ([], ["--grant", "plan"])] == [0, 6]
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "ls /home/user/orchard | wc -l",
+        "find ~/orchard -type f -exec ls {} \n | wc -l",
+        "find ~/orchard -type f -size -2MB | wc -l",
+        "grep -i 'blight' ~/orchard | wc -l",
+    ],
+)
+def test_the_harness_mends_a_slip(upstream, tmp_path, slip):
+    def tell(request):
+        last = request["messages"][-1]
+        if last["role"] == "tool":
+            return call("answer_action", {"answer": last["content"].splitlines()[2]})
+        return call("bash_action", {"script": slip})
+
+    upstream.script = tell
+    task = {"description": "Count them.", "create": ORCHARD, "evaluation": {"match": "3"}}
+    command = [*write_tasks(tmp_path / "own", [task]), "--model", f"m@{upstream.url}", "--harness"]
+    assert [run(*command, harness, cwd=tmp_path)["successes"] for harness in ("none", "os")] == [0, 1]
