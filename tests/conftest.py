@@ -100,7 +100,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.keys.add(self.headers["authorization"])
         script = self.server.script
         message = script(body) if callable(script) else script.pop(0)
-        finish = "tool_calls" if "tool_calls" in message else "stop"
+        finish = message.get("finish_reason", "tool_calls" if "tool_calls" in message else "stop")
         usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
         envelope = {"id": "r", "created": 1, "model": "m", "object": "chat.completion", "usage": usage}
         if body.get("stream"):

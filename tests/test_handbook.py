@@ -27,6 +27,13 @@ def test_the_mcp_client_lists_and_calls_the_tools(tmp_path):
     asyncio.run(talk())
 
 
+def test_a_description_that_is_cut_off_loses_its_half_word(upstream, tmp_path):
+    (tmp_path / "net.py").write_text("def wait():\n    pass\n")
+    upstream.script = lambda _: say("Waits until the ser") | {"finish_reason": "length"}
+    snaffle("handbook", "build", "--model", f"m@{upstream.url}", cwd=tmp_path)
+    assert "Waits until the…" in snaffle("handbook", "show", "wait", cwd=tmp_path)
+
+
 PROPOSER = """
 import pathlib, sys
 sites = pathlib.Path("handbook/source/failures.md").read_text()

@@ -50,17 +50,18 @@ impl Prose {
         choice_keys(self.outline()?, file).iter().find_map(|key| self.answers.get(key))
     }
 
-    fn leaves_too_many(&self, files: &[File]) -> bool {
+    /// The outline, unless the model has found no stage in it for too many of the files.
+    fn fitting_outline(&self, files: &[File]) -> Option<&str> {
         let choices: Vec<&String> = files.iter().filter_map(|file| self.choice(file)).collect();
         let unplaced = choices.iter().filter(|choice| choice.is_empty()).count();
-        choices.len() >= MIN_FILES && unplaced * 100 > choices.len() * MAX_UNPLACED_PERCENT
+        self.outline().filter(|_| choices.len() < MIN_FILES || unplaced * 100 <= choices.len() * MAX_UNPLACED_PERCENT)
     }
 }
 
 impl Outline {
     /// Empty without a model's answers, or if they are lopsided or patchy.
     pub fn read(prose: &Prose, files: &[File]) -> Self {
-        let Some(outline) = prose.outline().filter(|_| !prose.leaves_too_many(files)) else { return Self::default() };
+        let Some(outline) = prose.fitting_outline(files) else { return Self::default() };
         let stage = |(name, summary): (&str, &str)| Stage {
             name: name.to_owned(),
             summary: Some(summary.to_owned()),
@@ -91,7 +92,7 @@ impl Handbook {
         if !self.prose.answers.contains_key(OUTLINE_KEY) {
             return Some(self.outline_question());
         }
-        let outline = self.prose.outline().filter(|_| !self.prose.leaves_too_many(&self.index.files))?;
+        let outline = self.prose.fitting_outline(&self.index.files)?;
         let file = self.free_files().find(|file| !file.units.is_empty() && self.prose.choice(file).is_none())?;
         let stages: String = titles(outline).map(|(name, summary)| format!("- {name}: {summary}\n")).collect();
         let defined = file.units.iter().filter(|unit| !unit.name.is_empty() && unit.kind != Kind::Constant);

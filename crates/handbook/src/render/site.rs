@@ -11,7 +11,8 @@ impl Handbook {
     pub fn site_page(&self) -> String {
         let stage = |number: usize| {
             let stage = &self.stages[number];
-            let leaders: Vec<Id> = self.leading_units(number).into_iter().take(4).collect();
+            let leaders: Vec<(Id, String)> =
+                self.leading_units(number).into_iter().take(4).map(|id| (id, self.telling_label(id))).collect();
             json!({"name": self.stage_name(number), "summary": self.stage_summary(number), "files": stage.files, "uses": stage.uses, "aside": stage.is_aside, "leaders": leaders})
         };
         let file = |number: usize| json!({"path": self.index.files[number].path, "stage": self.homes[number], "units": self.units_of(number).collect::<Vec<_>>()});
