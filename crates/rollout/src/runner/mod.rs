@@ -122,7 +122,7 @@ impl Runner {
             };
             let (index, outcome) = joined.map_err(Fault::new)?;
             let outcome = outcome?;
-            progress.add(&outcome);
+            progress.add(&outcome, playing.len());
             outcomes.push((index, outcome));
         }
         outcomes.sort_by_key(|(index, _)| *index);

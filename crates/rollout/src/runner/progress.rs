@@ -39,9 +39,9 @@ impl Progress {
         Self { output, label: label.to_owned(), total, reused: tally.episodes, tally, started }
     }
 
-    pub(super) fn add(&mut self, outcome: &Outcome) {
+    pub(super) fn add(&mut self, outcome: &Outcome, in_flight: usize) {
         self.tally.add(outcome);
-        let status = self.status();
+        let status = self.status(in_flight);
         match &mut self.output {
             Output::Bar(bar) => {
                 bar.set_message(status);
@@ -56,7 +56,7 @@ impl Progress {
         }
     }
 
-    fn status(&self) -> String {
+    fn status(&self, in_flight: usize) -> String {
         let Tally { episodes, successes, errors, .. } = self.tally;
         let mut status = format!("{successes} solved");
         if errors > 0 {
@@ -64,11 +64,17 @@ impl Progress {
         }
         if episodes < self.total {
             // Reused episodes took no time, so they say nothing about the pace.
-            let left = self.started.elapsed().mul_f64((self.total - episodes) as f64 / (episodes - self.reused) as f64);
+            let left = time_left(self.started.elapsed(), episodes - self.reused, in_flight, self.total - episodes);
             status += &format!(", about {} left", HumanDuration(left));
         }
         status
     }
+}
+
+/// Episodes in flight have had their share of the time too, so each counts as half done.
+fn time_left(elapsed: Duration, played: usize, in_flight: usize, unfinished: usize) -> Duration {
+    let begun = in_flight as f64 / 2.0;
+    elapsed.mul_f64((unfinished as f64 - begun) / (played as f64 + begun))
 }
 
 fn bar(label: &str, total: usize, done: usize) -> ProgressBar {
@@ -81,4 +87,17 @@ fn bar(label: &str, total: usize, done: usize) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(500));
     bar
+}
+
+/// The estimate shows only on a terminal or after half a minute, so it is checked here.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_of_a_batch_to_finish_does_not_set_the_pace_alone() {
+        let minute = Duration::from_secs(60);
+        assert_eq!(time_left(minute, 1, 0, 29), 29 * minute);
+        assert!((minute / 2..2 * minute).contains(&time_left(minute, 1, 29, 29)));
+    }
 }
