@@ -4,3 +4,4 @@ mod runbook;
 mod savers;
 mod session;
 mod support;
+mod tau;

@@ -155,16 +155,3 @@ fn a_rule_can_address_one_agent_among_several() {
     };
     assert_eq!((is_addressed("planner"), is_addressed("worker")), (true, false));
 }
-
-#[test]
-fn the_airline_guard_judges_by_what_the_agent_has_fetched() {
-    let tool = |name| snaffle_core::Tool::new(name, "", json!({"type": "object"}));
-    let may_cancel = |cabin: &str| {
-        let record = json!({"reservation_id": "R1", "cabin": cabin, "created_at": "2024-05-01T00:00:00", "flights": [{"date": "2024-05-20"}]});
-        let tools = vec![tool("get_reservation_details"), tool("cancel_reservation")];
-        let mut play = Play::with(Harness::shipped("tau-airline").unwrap().into(), |setup| setup.tools = tools);
-        play.call("get_reservation_details", json!({})).result(&record.to_string());
-        play.call("cancel_reservation", json!({"reservation_id": "R1"})).runs().is_some()
-    };
-    assert_eq!((may_cancel("business"), may_cancel("economy")), (true, false));
-}
