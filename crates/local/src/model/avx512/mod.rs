@@ -2,8 +2,8 @@
 //!
 //! Candle's kernels unpack 4 or 6 bits again for every four rows. Whole bytes need no unpacking, so a
 //! batch keeps the multipliers busy, at the price of more memory.
+//! Loops go by index, since closures with target features are not inlined into iterators.
 #![expect(unsafe_code)]
-#![expect(clippy::needless_range_loop, reason = "closures with target features are not inlined into iterators")]
 
 mod attention;
 mod lanes;
