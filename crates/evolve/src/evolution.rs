@@ -73,6 +73,11 @@ pub enum Notice<'a> {
         episodes: usize,
         causes: &'a BTreeMap<Cause, usize>,
     },
+    /// Reference solutions are slow to come, as from a planner.
+    Solving {
+        done: usize,
+        total: usize,
+    },
     Tried(&'a Trial),
     /// The baseline's rules that no longer fit, and are to be mended.
     Drifted(&'a [snaffle_core::Drift]),

@@ -83,7 +83,8 @@ pub(crate) async fn run(
     let causes_before = causes_of(&searcher.standing);
     notify(Notice::Diagnosed { episodes: searcher.standing.len(), causes: &causes_before });
 
-    let mut known = if evolution.references { solutions::references(evolution, &train).await? } else { Vec::new() };
+    let mut known =
+        if evolution.references { solutions::references(evolution, &train, notify).await? } else { Vec::new() };
     let origin = if known.is_empty() { Origin::OwnSuccesses } else { Origin::References };
     if origin == Origin::OwnSuccesses {
         let (explored, played) = solutions::explore(evolution, &searcher.best, &train, searcher.left() / 3).await?;

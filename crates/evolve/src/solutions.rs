@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use snaffle_core::Harness;
 use snaffle_rollout::{Fault, Runner, Task, play_reference};
 
 use crate::provenance::without_guesses;
-use crate::{Episode, Evolution};
+use crate::{Episode, Evolution, Notice};
 
 /// Long enough for the rare kinds of task, short enough to replay every edit against.
 const MAX_REFERENCES: usize = 200;
+const NOTICE_EVERY: Duration = Duration::from_secs(30);
 const EXPLORING_TEMPERATURE: f64 = 0.7;
 const EXPLORING_ROUND: usize = 16;
 
@@ -25,9 +27,18 @@ retry = "silent"
 "#;
 
 /// References that do not score are dropped: a benchmark's own solutions can be wrong.
-pub(crate) async fn references(evolution: &Evolution, train: &[Task]) -> Result<Vec<Episode>, Fault> {
-    let mut played = Vec::new();
-    for task in train.iter().take(MAX_REFERENCES) {
+pub(crate) async fn references(
+    evolution: &Evolution,
+    train: &[Task],
+    notify: &mut (dyn FnMut(Notice<'_>) + Send),
+) -> Result<Vec<Episode>, Fault> {
+    let tasks = &train[..train.len().min(MAX_REFERENCES)];
+    let (mut played, mut noticed) = (Vec::new(), Instant::now());
+    for (done, task) in tasks.iter().enumerate() {
+        if noticed.elapsed() >= NOTICE_EVERY {
+            notify(Notice::Solving { done, total: tasks.len() });
+            noticed = Instant::now();
+        }
         played.extend(play_reference(evolution.env.as_ref(), task).await?.iter().flat_map(Episode::all_of));
     }
     Ok(without_guesses(shortest_successes(&played)))

@@ -231,6 +231,9 @@ fn announce(notice: Notice<'_>) {
             let failed: usize = causes.values().sum();
             output::note(format!("  {failed} of {episodes} fail at the start{}", result::by_cause(causes)));
         }
+        Notice::Solving { done, total } => {
+            output::note(format!("  playing reference solutions: {done}/{total} (--no-references does without them)"))
+        }
         Notice::Solutions { count, origin } => output::note(format!("  learning from {count} {origin}")),
         Notice::Drifted(drifts) => {
             drifts.iter().for_each(|drift| output::note(format!("  mending {} ({})", drift.rule, drift.reason)))
