@@ -79,7 +79,7 @@ impl Engine {
             .name("snaffle-local".into())
             .spawn(move || Scheduler::new(model, limits).run(queue))
             .map_err(|error| Error::Inference(format!("no thread can be started: {error}")))?;
-        let fingerprint = format!("{weights}.r{REVISION}");
+        let fingerprint = format!("{weights}{}.r{REVISION}", kernels.attention_mark());
         Ok(Engine(Arc::new(Shared { name, fingerprint, context, vocabulary, prompter, jobs })))
     }
 

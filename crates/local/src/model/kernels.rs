@@ -16,6 +16,9 @@ pub trait Kernels: Sync {
     /// Part of the model's fingerprint, so that replies which were rounded in another way are not reused.
     fn precision(&self) -> Precision;
 
+    /// Also part of the fingerprint: how attention rounds. Empty for half floats.
+    fn attention_mark(&self) -> &'static str;
+
     /// How many rows in a step make good use of one pass over the weights.
     fn batch_rows(&self) -> usize;
 

@@ -32,11 +32,15 @@ async fn replies_from_whole_bytes_have_their_own_fingerprint() {
     let tiny = Tiny::random(FAMILIES[0]).with_avx512(false);
     let portable = tiny.engine().await.fingerprint().to_owned();
     assert!(portable.ends_with(".q6k.1.r1"), "stored replies would be lost: {portable}");
-    let has_avx512 = std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|info| info.contains("avx512_bf16"));
-    if !has_avx512 {
-        eprintln!("NOT TESTED: this processor lacks AVX-512's bfloat16, so every test has used the portable kernels");
-    }
-    assert_eq!(tiny.with_avx512(true).engine().await.fingerprint() != portable, has_avx512);
+    let has = |flag| std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|info| info.contains(flag));
+    let (ending, untested) = match (has("avx512_vnni"), has("avx512_bf16")) {
+        (true, true) => (".q8.1.bf16.r1", "whole bytes with the portable attention"),
+        (true, false) => (".q8.1.r1", "bfloat16 attention"),
+        (false, _) => (".q6k.1.r1", "whole bytes"),
+    };
+    eprintln!("NOT TESTED on this processor: {untested}");
+    let allowed = tiny.with_avx512(true).engine().await.fingerprint().to_owned();
+    assert!(allowed.ends_with(ending), "{allowed}");
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Kernels for AVX-512 with its byte and bfloat16 dot products.
+//! Kernels for AVX-512 with its byte dot products, and its bfloat16 ones where the processor has those too.
 //!
 //! Candle's kernels unpack 4 or 6 bits again for every four rows. Whole bytes need no unpacking, so a
 //! batch keeps the multipliers busy, at the price of more memory.
@@ -10,22 +10,34 @@ mod lanes;
 mod matrix;
 
 use super::kernels::{Kernels, Visits, Weights};
+use super::portable::Portable;
 use super::quantize::{Precision, Slot};
 use crate::Error;
 use std::path::Path;
 
-/// Proof that the processor has the instructions.
-pub struct Avx512(());
+/// Proof that the processor has the byte instructions.
+pub struct Avx512 {
+    /// Without it, attention is the portable one.
+    has_bfloat16: bool,
+}
 
 impl Avx512 {
     pub fn detect() -> Option<&'static Avx512> {
-        (is_x86_feature_detected!("avx512vnni") && is_x86_feature_detected!("avx512bf16")).then_some(&Avx512(()))
+        match (is_x86_feature_detected!("avx512vnni"), is_x86_feature_detected!("avx512bf16")) {
+            (true, true) => Some(&Avx512 { has_bfloat16: true }),
+            (true, false) => Some(&Avx512 { has_bfloat16: false }),
+            (false, _) => None,
+        }
     }
 }
 
 impl Kernels for Avx512 {
     fn precision(&self) -> Precision {
         Precision::Bytes
+    }
+
+    fn attention_mark(&self) -> &'static str {
+        if self.has_bfloat16 { ".bf16" } else { Portable.attention_mark() }
     }
 
     fn batch_rows(&self) -> usize {
@@ -42,11 +54,19 @@ impl Kernels for Avx512 {
     }
 
     fn remember(&self, block: &mut [u16], slot: usize, key: &[f32], value: &[f32]) {
-        attention::remember(block, slot, key, value);
+        if self.has_bfloat16 {
+            attention::remember(block, slot, key, value);
+        } else {
+            Portable.remember(block, slot, key, value);
+        }
     }
 
     fn attend(&self, queries: Vec<f32>, size: usize, visits: &mut Visits) -> Vec<f32> {
-        // SAFETY: `self` proves that the instructions are there.
-        unsafe { attention::attend(queries, size, visits) }
+        if self.has_bfloat16 {
+            // SAFETY: `detect` has seen that the instructions are there.
+            unsafe { attention::attend(queries, size, visits) }
+        } else {
+            Portable.attend(queries, size, visits)
+        }
     }
 }

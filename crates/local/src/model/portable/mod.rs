@@ -18,6 +18,10 @@ impl Kernels for Portable {
         Precision::Compact
     }
 
+    fn attention_mark(&self) -> &'static str {
+        ""
+    }
+
     fn batch_rows(&self) -> usize {
         64
     }
