@@ -61,3 +61,8 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
+
+/// "1 task", "2 tasks".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -52,7 +52,7 @@ fn report(dir: &Path, findings: &[Finding], global: &GlobalArgs) -> anyhow::Resu
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         output::print(format!("{}{line}: {message}", dir.join(file).display()))?;
     }
-    output::note(format!("{} has {}", dir.display(), counted(findings.len(), "problem")));
+    output::note(format!("{} has {}", dir.display(), output::counted(findings.len(), "problem")));
     Ok(())
 }
 
@@ -72,8 +72,8 @@ fn summarise(name: &str, harness: &Harness, global: &GlobalArgs) -> anyhow::Resu
     }
     output::print(format!(
         "{name} is valid: {}, {}, version {}",
-        counted(rules.len(), "rule"),
-        counted(skills.len(), "skill"),
+        output::counted(rules.len(), "rule"),
+        output::counted(skills.len(), "skill"),
         harness.version()
     ))?;
     for rule in &rules {
@@ -86,8 +86,4 @@ fn summarise(name: &str, harness: &Harness, global: &GlobalArgs) -> anyhow::Resu
     harness
         .runbook_graphs()
         .try_for_each(|(id, graph)| output::print(format!("\nrunbook {id}:\n```mermaid\n{graph}\n```")))
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

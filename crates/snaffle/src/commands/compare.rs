@@ -141,10 +141,9 @@ fn describe(findings: &Findings, runner: &RunnerArgs) -> String {
 fn details(cell: &Cell) -> String {
     let (name, mut lines) = (&cell.after.name, vec![String::new()]);
     lines.extend((!cell.lost.is_empty()).then(|| format!("{name} lost: {}", output::plain(&cell.lost.join(", ")))));
-    lines.extend(
-        (cell.errors > 0)
-            .then(|| format!("{} tasks were left out after an error; the same command retries them.", cell.errors)),
-    );
+    lines.extend((cell.errors > 0).then(|| {
+        format!("{} left out after an error, which the same command retries.", output::counted(cell.errors, "task"))
+    }));
     if let [_, .., last] = cell.after.pass_k[..] {
         lines.push(format!(
             "pass^{}: {:.2} > {last:.2}",

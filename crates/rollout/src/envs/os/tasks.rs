@@ -75,10 +75,13 @@ pub(super) fn read(data: &Path) -> Result<Loaded, Fault> {
             }
         }
     }
-    for (ids, reason) in [(without_script, "whose scripts are absent"), (without_network, "that need the network")] {
-        if !ids.is_empty() {
-            loaded.notes.push(format!("{} tasks {reason} are left out: {}", ids.len(), ids.join(", ")));
-        }
+    let left_out = [
+        (without_script, "task whose scripts are absent is", "tasks whose scripts are absent are"),
+        (without_network, "task that needs the network is", "tasks that need the network are"),
+    ];
+    for (ids, one, several) in left_out.into_iter().filter(|(ids, ..)| !ids.is_empty()) {
+        let subject = if ids.len() == 1 { one } else { several };
+        loaded.notes.push(format!("{} {subject} left out: {}", ids.len(), ids.join(", ")));
     }
     Ok(loaded)
 }

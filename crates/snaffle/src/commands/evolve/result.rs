@@ -96,7 +96,11 @@ impl Display for Evolved {
         }
         let errors = self.test.paired.errors + self.certificate.paired.errors;
         if errors > 0 {
-            writeln!(f, "{errors} tasks were left out after an error; the same command retries them.")?;
+            writeln!(
+                f,
+                "{} left out after an error, which the same command retries.",
+                output::counted(errors, "task")
+            )?;
         }
         write!(f, "The harness is in {}.", self.out)
     }

@@ -140,7 +140,10 @@ async fn play_references(args: &RunArgs, env: &dyn Environment, tasks: &[Task]) 
         outcomes.extend(play_reference(env, task).await?);
     }
     if outcomes.len() < tasks.len() {
-        output::warn(format!("{} tasks have no reference solution, and were left out", tasks.len() - outcomes.len()));
+        output::warn(format!(
+            "{} left out for want of a reference solution",
+            output::counted(tasks.len() - outcomes.len(), "task")
+        ));
     }
     Ok(outcomes)
 }
