@@ -2,6 +2,7 @@ mod check;
 mod formats;
 mod hooks;
 mod logs;
+mod results;
 mod run;
 mod starting;
 mod suites;
