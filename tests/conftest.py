@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from servers import Server
 
 ROOT = Path(__file__).parent.parent
 SNAFFLE = os.environ.get("SNAFFLE_BINARY", str(ROOT / "target/debug/snaffle"))
@@ -88,11 +89,21 @@ class Upstream(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.script, self.requests, self.keys = [], [], set()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        # With a context window, it describes itself as llama.cpp's server does.
+        self.window = None
 
 
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def do_GET(self):
+        if self.path.split("?")[0] != "/props" or not self.server.window:
+            return self.send_error(501)
+        self.send_response(200)
+        self.end_headers()
+        properties = {"default_generation_settings": {"n_ctx": self.server.window}, "model_path": "/models/small.gguf"}
+        self.wfile.write(json.dumps(properties | {"chat_template": "{{ tools }}"}).encode())
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -101,7 +112,7 @@ class Handler(BaseHTTPRequestHandler):
         script = self.server.script
         message = script(body) if callable(script) else script.pop(0)
         finish = message.get("finish_reason", "tool_calls" if "tool_calls" in message else "stop")
-        usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
+        usage = message.get("usage", {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12})
         envelope = {"id": "r", "created": 1, "model": "m", "object": "chat.completion", "usage": usage}
         if body.get("stream"):
             text = message.get("content") or ""
@@ -132,6 +143,12 @@ def upstream():
     yield server
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        yield server
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from conftest import EVERY_TASK, ROOT, call, refusal, results, run, say, shared
+from servers import Reply
 
 LOCK = f"adapter:{sys.executable} {ROOT}/examples/lock.py"
 SOME = [] if EVERY_TASK else ["--limit", 4]
@@ -19,10 +20,13 @@ def tau(monkeypatch):
     return ["--data", shared("tau"), "--concurrency", 1]
 
 
-def test_an_adapter_of_ones_own_is_played_and_its_trials_give_pass_hat_k(upstream, tmp_path):
+def test_an_adapter_of_ones_own_is_played_and_its_trials_give_pass_hat_k(server, tmp_path):
     assert run("--env", LOCK, "--model", "reference", "--split", "all", cwd=tmp_path)["successes"] == 60
-    upstream.script = lambda request: call("dial", {"number": 2 * 37 % 64}) if request["seed"] else say("No.")
-    summary = run("--env", LOCK, "--model", f"m@{upstream.url}", "--trials", 3, cwd=tmp_path)
+    # A server that is known to take a seed gets the trial's number as that.
+    server.pages["/props"] = {"chat_template": "", "model_path": "m.gguf"}
+    dial = Reply(tool="dial", arguments=json.dumps({"number": 2 * 37 % 64}))
+    server.script = lambda request: dial if request["seed"] else Reply("No.")
+    summary = run("--env", LOCK, "--model", server.model, "--trials", 3, cwd=tmp_path)
     assert summary["pass_hat"] == pytest.approx([2 / 3 / 20, 1 / 3 / 20, 0])
 
 
@@ -79,7 +83,7 @@ def test_recorded_alfworld_games_replay_exactly(alfworld, upstream, tmp_path):
     data.mkdir()
     (data / "valid_unseen.tar.gz").symlink_to(shared("alfworld/valid_unseen.tar.gz"))
     games = [json.loads(line) for line in shared("alfworld/conformance.jsonl").read_text().splitlines()]
-    for game in games:
+    for number, game in enumerate(games):
         (data / "new_std.json").write_text(json.dumps({"any": [game["game"]]}))
         # The protocol replaces a command that is not admissible, and such a command changes nothing in the game.
         before = [game, *game["steps"]]
@@ -87,7 +91,9 @@ def test_recorded_alfworld_games_replay_exactly(alfworld, upstream, tmp_path):
             step for last, step in zip(before, game["steps"], strict=False) if step["action"] in last["admissible"]
         ]
         upstream.script = [call("take_action", {"action": step["action"]}) for step in steps]
-        assert run(*alfworld, "--data", data, "--model", f"m@{upstream.url}", cwd=tmp_path)["successes"] == 1
+        # With a store that knows the model, the first request would only ask whether it is still the same.
+        flags = ["--data", data, "--model", f"m@{upstream.url}", "--store", f"store{number}"]
+        assert run(*alfworld, *flags, cwd=tmp_path)["successes"] == 1
         seen = [result.split(" AVAILABLE ACTIONS: ") for result in results(upstream.requests[-1])]
         assert len(seen) == len(steps) - 1 > 3
         for (text, choices), step in zip(seen, steps, strict=False):

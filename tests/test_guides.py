@@ -22,7 +22,8 @@ SOURCE = "def retry_after_rate_limit(send):\n    return send()\n\n\ndef main():\
 # What each page's commands must have printed, or left in the folder.
 SIGNS = {
     "proxy": ["I cannot", '"status":"ok"'],
-    "evolve": ["Kept 0 of 1 edits", "Certified", ".snaffle/report.html", "without call_rescue", "no-repeats (veto)"],
+    "evolve": ["Kept 0 of 0 edits", "Certified", ".snaffle/report.html", "without call_rescue"],
+    "logs": ["repeated-failure (veto)"],
     "cost": ["with the harness", "I cannot", "./saving"],
     "handbook": ["net.py:1-2 retry_after_rate_limit", "## Stages", "net.py:5-6 main", "handbook.html"],
     "adapters": ["20/20"],
@@ -65,6 +66,7 @@ def folder(tmp_path):
     for logs in ("my-logs/a.jsonl", ".codex/sessions/b.jsonl", "runs.jsonl"):
         write_logs(tmp_path / logs, logs)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "policy.md").write_text("Use the tool for every sum.\n")
     (tmp_path / "net.py").write_text(SOURCE)
     subprocess.run("git init -q && git add net.py", shell=True, cwd=tmp_path, check=True)
     (tmp_path / "net.py").write_text(SOURCE.replace("limit(send)", "limit(send, wait)"))

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -39,6 +40,8 @@ def test_no_kill_loses_a_finished_episode_and_the_result_is_that_of_a_clean_run(
 
     for series in range(-(-KILLS // 18)):
         store, known = tmp_path / f"killed{series}", set()
+        # An evolution would build on the harness that the last one has left.
+        shutil.rmtree(tmp_path / "harness", ignore_errors=True)
         for _ in range(6):
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             with subprocess.Popen([SNAFFLE, "--store", store, *command], cwd=tmp_path, **quiet) as process:

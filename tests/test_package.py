@@ -38,7 +38,7 @@ def test_the_runner_a_session_and_the_proxy_send_the_same_requests(busy_harness,
     first, _, last = by_runner = upstream.requests[:3]
     system, task = first["messages"][0]["content"].removesuffix("\n\nHi."), first["messages"][1]
     result = last["messages"][-1]["content"].removesuffix("\n\n[harness note] Result 1.")
-    options = {name: first[name] for name in ("model", "temperature", "max_tokens", "seed", "tools")}
+    options = {name: first[name] for name in ("model", "tools")}
 
     def answer(message):
         return {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": result}
@@ -121,7 +121,8 @@ def test_a_model_that_only_talks_and_copies_is_shown_every_way_to_call(upstream,
     def model(request):
         if "tool_choice" not in request:
             return say("I should look.")
-        topic = request["messages"][-1]["content"].split()[-1]
+        tasks = [message["content"] for message in request["messages"] if "Number" in (message["content"] or "")]
+        topic = tasks[-1].split()[-1]
         return call("bash", command(topic if f"report {topic}" in json.dumps(request) else "nothing"))
 
     upstream.script = model

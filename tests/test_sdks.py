@@ -1,7 +1,5 @@
 """The official SDKs through the proxy. Each turn needs a veto and a rescue."""
 
-import urllib.request
-
 import anthropic
 import openai
 import pytest
@@ -38,7 +36,6 @@ def test_chat_completions(proxy, streamed):
     assert made.function.arguments == '{"command":"ls"}'
     result = {"role": "tool", "tool_call_id": made.id, "content": "a"}
     assert ask([TASK, choice.message, result]).message.content == "All tidy."
-    assert b"Snaffle report" in urllib.request.urlopen(f"{proxy}/report").read()
 
 
 @both_ways

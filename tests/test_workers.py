@@ -86,7 +86,8 @@ def test_a_killed_worker_server_and_coordinator_change_no_result(cluster, upstre
             cluster.start_server()
     spread = run(*command, *cluster.flag, cwd=tmp_path)
     assert spread["reused"] >= 0.6 * EPISODES
-    assert {**spread, "seconds": 0, "reused": 0} == {**alone, "seconds": 0}
+    varying = {"seconds": 0, "reused": 0, "spent": 0}
+    assert {**spread, **varying} == {**alone, **varying}
     assert sorted(finished(tmp_path / ".snaffle")) == sorted(finished(tmp_path / "alone"))
     assert f"Bearer {KEY}" in upstream.keys
     assert all(KEY.encode() not in path.read_bytes() for path in tmp_path.rglob("*.db*"))
@@ -119,7 +120,7 @@ def test_only_faults_are_retried_and_evolve_and_compare_agree_with_one_machine(c
     assert (summary["errors"], starts.count("lock-5"), len(starts)) == (1, 3, 22)
 
     upstream.script = decline
-    model = ["--env", "shop", "--model", f"m@{upstream.url}", "--limit", 4, "--json"]
+    model = ["--env", "shop", "--model", f"m@{upstream.url}", "--limit", 6, "--json"]
     for command, field in [(["compare", "--harness", "general"], "cells"), (["evolve", "--budget", 16], "search")]:
         here, there = (
             json.loads(snaffle(*command, *model, *flags, cwd=tmp_path))[field]
@@ -129,11 +130,12 @@ def test_only_faults_are_retried_and_evolve_and_compare_agree_with_one_machine(c
 
 
 def test_ctrl_c_cancels_the_episodes_and_wrong_settings_are_refused(cluster, upstream, tmp_path):
-    upstream.script = lambda _: time.sleep(300)
+    # A request without tools only asks which model answers.
+    upstream.script = lambda request: time.sleep(300) if "tools" in request else say("OK.")
     worker = cluster.start_worker()
     command = ["run", "--env", "shop", "--limit", 3, *cluster.flag, "--model"]
     coordinator = cluster.start(SNAFFLE, *command, f"m@{upstream.url}")
-    wait_until(lambda: len(upstream.requests) == 3)
+    wait_until(lambda: sum("tools" in request for request in upstream.requests) >= 3)
     coordinator.send_signal(signal.SIGINT)
     wait_until(lambda: "Total: 3" in cluster.ask("workflow", "count", "--query", "ExecutionStatus='Canceled'"))
 

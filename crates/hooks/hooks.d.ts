@@ -29,6 +29,10 @@ export interface Context {
   steps_left: number | null;
   /** For each tool, how many of its calls have succeeded. */
   called: { [tool: string]: number };
+  /** Every call that has run, oldest first. */
+  calls: Result[];
+  /** The model's last words before the newest user message. */
+  said: string | null;
   vars: { [name: string]: any };
   records: { [id: string]: any };
   /** The call in question; null for a reply in words. */
@@ -53,7 +57,8 @@ export type Contract = (context: Opening, state: State) => { system?: string; ta
 /** At each user turn: text to add to it. */
 export type Skills = (context: Opening, state: State) => string | Nothing;
 
-/** For each call, and for a reply that has none: refuse it, let it run with a warning, or change its arguments. */
+/** For each call, and for a reply that has none: refuse it, let it run with a warning, or change its arguments.
+ * If it throws or runs away, that call is refused. */
 export type Realize = (context: Context, state: State) => { veto: string } | { warn: string } | { args: { [name: string]: Json } } | Nothing;
 
 /** After each result: add a note, show other text, end the episode, or (with the `force` grant) make a call. */

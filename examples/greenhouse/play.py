@@ -15,7 +15,7 @@ def main() -> None:
     agent = crew.team(log) if sys.argv[1] == "team" else crew.single(log)
     set_default_openai_api("chat_completions")
     config = RunConfig(model=os.environ["SNAFFLE_MODEL"].replace("/", "-"), tracing_disabled=True)
-    # A model that misbehaves has failed the task. Only a fault of the machinery should end without a reward.
+    # A model that misbehaves has failed the task, and may have made a wrong write first.
     with contextlib.suppress(AgentsException):
         Runner.run_sync(agent, task["request"], max_turns=4, run_config=config)
     wrong_write = any(action != task["expected"] for action in log)

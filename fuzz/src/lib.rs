@@ -14,6 +14,10 @@ pub static TOOLS: LazyLock<Toolset> = LazyLock::new(|| {
         "quiet": {"type": "boolean"},
         "seats": {"type": "array", "items": seat},
     }});
-    let shell = json!({"type": "object", "required": ["cmd"], "properties": {"cmd": {"type": "string"}}});
-    Toolset::new([("book", book), ("shell", shell), ("ping", json!({}))].map(|(name, schema)| (name.into(), schema)))
+    let shell =
+        json!({"type": "object", "required": ["cmd"], "properties": {"cmd": {"type": "string"}}});
+    Toolset::new(
+        [("book", book), ("shell", shell), ("ping", json!({}))]
+            .map(|(name, schema)| (name.into(), schema)),
+    )
 });

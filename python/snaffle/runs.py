@@ -1,11 +1,8 @@
 """Running and evolving with a Python function as the agent."""
 
 import asyncio
-import hashlib
-import inspect
 import json
 import tempfile
-import uuid
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from os import PathLike, fspath
 from pathlib import Path
@@ -15,8 +12,10 @@ from . import _native
 from .session import HarnessLike, as_harness
 
 Task = Mapping[str, Any]
-Agent = Callable[[dict[str, Any], str], float | Coroutine[Any, Any, float]]
-"""Takes a task and the base URL to point its client at, and gives a reward from 0 to 1. It runs on several threads."""
+Result = float | Mapping[str, Any]
+Agent = Callable[[dict[str, Any], str], Result | Coroutine[Any, Any, Result]]
+"""Takes a task and the base URL to point its client at, and gives a reward from 0 to 1, or a mapping with `reward` and
+`wrong_write`. It runs on several threads."""
 
 
 class RunResult(TypedDict):
@@ -25,6 +24,7 @@ class RunResult(TypedDict):
     errors: int
     faults: list[str]
     usage: dict[str, int]
+    spent: dict[str, Any]
 
 
 class EvolveResult(TypedDict):
@@ -33,32 +33,33 @@ class EvolveResult(TypedDict):
     certificate: dict[str, Any]
     search: dict[str, Any]
     harness_version: str
+    spent: dict[str, Any]
 
 
-def _fingerprint(agent: Agent) -> str:
-    """Stored results are reused only while the agent's file is unchanged, and never for a closure."""
-    try:
-        source = Path(inspect.getfile(agent)).read_bytes()
-    except (OSError, TypeError):
-        source = b""
-    if not source or getattr(agent, "__closure__", None) or inspect.ismethod(agent):
-        return uuid.uuid4().hex
-    return hashlib.sha256(source + str(agent.__code__.co_firstlineno).encode()).hexdigest()
+def _id_of(task: Task) -> str:
+    ids = (str(task[name]).strip() for name in ("id", "task_id") if task.get(name) is not None)
+    return next(filter(None, ids), "")
 
 
-def _play(agent: Agent, tasks: Iterable[Task], harness: HarnessLike, **job: Any) -> Any:
+def _play(
+    agent: Agent, tasks: Iterable[Task], harness: HarnessLike, models: Mapping[str, str] | None, **job: Any
+) -> Any:
     lines = [json.dumps(dict(task)) for task in tasks]
-    by_id = {str(json.loads(line).get("id")).strip(): line for line in lines}
+    by_id = {_id_of(json.loads(line)): line for line in lines}
 
-    def play(task_id: str, base_url: str) -> float:
+    def play(task_id: str, base_url: str) -> tuple[float, bool]:
         task = json.loads(by_id[task_id])
         task.pop("reference_replies", None)
-        reward = agent(task, base_url)
-        return float(asyncio.run(reward) if isinstance(reward, Coroutine) else reward)
+        returned = agent(task, base_url)
+        result = asyncio.run(returned) if isinstance(returned, Coroutine) else returned
+        if isinstance(result, Mapping):
+            return float(result["reward"]), bool(result.get("wrong_write"))
+        return float(result), False
 
     with tempfile.TemporaryDirectory() as folder:
         suite = Path(folder, "suite.toml")
-        suite.write_text(f'command = ["{_fingerprint(agent)}"]\ntasks = "tasks.jsonl"\n')
+        routes = "".join(f"{json.dumps(name)} = {json.dumps(place)}\n" for name, place in (models or {}).items())
+        suite.write_text(f'command = ["function"]\ntasks = "tasks.jsonl"\n[models]\n{routes}')
         suite.with_name("tasks.jsonl").write_text("\n".join(lines))
         job |= {"name": getattr(agent, "__name__", "agent"), "suite": str(suite)}
         return json.loads(_native.play(json.dumps(job, default=fspath), play, as_harness(harness)))
@@ -73,12 +74,16 @@ def run(
     split: Literal["train", "confirm", "test"] | None = None,
     limit: int | None = None,
     grants: Iterable[str] = (),
-    concurrency: int = 8,
+    models: Mapping[str, str] | None = None,
+    concurrency: int | None = None,
+    max_cost: float | None = None,
+    max_requests_per_minute: int | None = None,
     store: str | PathLike[str] = ".snaffle",
 ) -> RunResult:
-    """Plays the tasks of one split, or all. An exception in `agent` is an error, and its text is in `faults`."""
-    options = {"model": model, "grants": list(grants), "concurrency": concurrency, "store": store}
-    result: RunResult = _play(agent, tasks, harness, split=split, limit=limit, **options)
+    """Plays the tasks of one split, or all. An exception in `agent` fails that task, and its text is in `faults`."""
+    options: dict[str, Any] = {"model": model, "grants": list(grants), "concurrency": concurrency, "store": store}
+    options |= {"max_cost": max_cost, "max_requests_per_minute": max_requests_per_minute}
+    result: RunResult = _play(agent, tasks, harness, models, split=split, limit=limit, **options)
     return result
 
 
@@ -88,14 +93,23 @@ def evolve(
     *,
     model: str,
     out: str | PathLike[str],
-    harness: HarnessLike = "none",
+    harness: HarnessLike | None = None,
     budget: int | None = None,
+    harm_weight: float | None = None,
     limit: int | None = None,
     grants: Iterable[str] = (),
-    concurrency: int = 8,
+    models: Mapping[str, str] | None = None,
+    concurrency: int | None = None,
+    max_cost: float | None = None,
+    max_requests_per_minute: int | None = None,
     store: str | PathLike[str] = ".snaffle",
 ) -> EvolveResult:
-    """Mines, certifies and measures a harness. It is written to `out`, and a report to the store."""
-    options = {"model": model, "grants": list(grants), "concurrency": concurrency, "store": store}
-    result: EvolveResult = _play(agent, tasks, harness, out=out, budget=budget, limit=limit, **options)
+    """Mines, certifies and measures a harness. It is written to `out`, and a report to the store.
+
+    Without `harness`, it builds on your own in `out`. Whatever it replaces there is kept in the store.
+    """
+    options: dict[str, Any] = {"model": model, "grants": list(grants), "concurrency": concurrency, "store": store}
+    options |= {"max_cost": max_cost, "max_requests_per_minute": max_requests_per_minute}
+    options |= {"out": out, "builds_on_out": harness is None, "budget": budget, "harm_weight": harm_weight}
+    result: EvolveResult = _play(agent, tasks, harness or "none", models, limit=limit, **options)
     return result

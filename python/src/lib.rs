@@ -12,9 +12,11 @@ use pyo3::prelude::*;
 use tokio::runtime::Runtime;
 
 /// Isolated, so that a `snaffle.py` in the working folder cannot stand in for the package.
-const LAUNCH: &str = "import sys; sys.path.insert(0, sys.argv.pop(1)); from snaffle.__main__ import main; main()";
+const LAUNCH: &str =
+    "import sys; sys.path.insert(0, sys.argv.pop(1)); from snaffle.__main__ import main; main()";
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("the system can start threads"));
+static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Runtime::new().expect("the system can start threads"));
 
 pyo3::create_exception!(
     snaffle,

@@ -1,9 +1,11 @@
 //! A proxy inside the Python process, for a wrapped client.
 
-use std::sync::Mutex;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
-use snaffle_proxy::Settings;
+use snaffle_model::Loader;
+use snaffle_proxy::{Deployment, Gateway, Settings};
 use snaffle_store::Store;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
@@ -30,18 +32,39 @@ impl Proxy {
         observe: bool,
         store: Option<std::path::PathBuf>,
     ) -> PyResult<Self> {
-        let apis = apis.iter().map(|api| api.parse()).collect::<Result<_, String>>().map_err(error)?;
-        let mut settings =
-            Settings::new(snaffle_rollout::load_upstream(upstream, apis, None).map_err(error)?, harness.0.clone());
-        (settings.grants, settings.observe, settings.store) =
-            (parse(grants)?, observe, store.map(Store::open).transpose().map_err(error)?);
+        let mut loader = Loader::default();
+        loader.protocols = apis
+            .iter()
+            .map(|api| api.parse())
+            .collect::<Result<_, String>>()
+            .map_err(error)?;
+        let model = loader.clients_own_server(upstream).map_err(error)?;
+        let mut deployment = Deployment::bare(
+            model,
+            Arc::new(|line| drop(writeln!(std::io::stderr(), "snaffle: {line}"))),
+        );
+        deployment.harness = harness.0.clone();
+        deployment.grants = parse(grants)?;
+        deployment.observe = observe;
+        let mut settings = Settings::new(deployment);
+        settings.store = store.map(Store::open).transpose().map_err(error)?;
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
-        let (address, (stop, stopped)) = (format!("http://{}", listener.local_addr()?), oneshot::channel());
-        let proxy = snaffle_proxy::Proxy::new(settings);
+        let (address, (stop, stopped)) = (
+            format!("http://{}", listener.local_addr()?),
+            oneshot::channel(),
+        );
+        let proxy = Gateway::new(settings);
         let server = RUNTIME.spawn(async move {
-            drop(proxy.serve(listener, axum::Router::new(), async { drop(stopped.await) }).await)
+            drop(
+                proxy
+                    .serve(listener, axum::Router::new(), async { drop(stopped.await) })
+                    .await,
+            )
         });
-        Ok(Self { address, server: Mutex::new(Some((stop, server))) })
+        Ok(Self {
+            address,
+            server: Mutex::new(Some((stop, server))),
+        })
     }
 
     /// Waits until the last turns are in the store.

@@ -8,10 +8,13 @@ use async_trait::async_trait;
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use snaffle_benchmarks::load_environment;
 use snaffle_core::{Grant, Reply};
-use snaffle_evolve::{Evolution, Miner};
-use snaffle_rollout::{
-    Agent, Environment, Fault, Runner, Score, Split, Tally, Task, World, load_environment, load_model, sample,
+use snaffle_evolve::{Evolution, Measure, Miner};
+use snaffle_model::{Loader, Meter, Role};
+use snaffle_runner::{
+    Agent, AgentEnd, Ending, Environment, Fault, ModelRoutes, Runner, Score, Split, Tally, Task,
+    World, sample,
 };
 use snaffle_store::Store;
 
@@ -33,6 +36,10 @@ impl Environment for Function {
 
     fn fingerprint(&self) -> String {
         self.suite.fingerprint()
+    }
+
+    fn is_pinned(&self) -> bool {
+        false
     }
 
     fn tasks(&self) -> &[Task] {
@@ -58,19 +65,44 @@ impl Agent for Function {
         None
     }
 
-    async fn run(&self, task: &Task, address: &str, _: &str) -> Result<Option<Score>, Fault> {
-        let (play, arguments) = (self.play.clone(), (task.id.clone(), format!("{address}/v1")));
+    fn model_routes(&self, task: &Task) -> ModelRoutes {
+        self.suite
+            .agent(task)
+            .map(|agent| agent.model_routes(task))
+            .unwrap_or_default()
+    }
+
+    async fn run(&self, task: &Task, address: &str, _: &str) -> Result<AgentEnd, Fault> {
+        let (play, arguments) = (
+            self.play.clone(),
+            (task.id.clone(), format!("{address}/v1")),
+        );
         let call = move || {
             Python::attach(|py| {
-                play.call1(py, arguments).and_then(|reward| reward.extract::<f64>(py)).map_err(Fault::new)
+                let result = play
+                    .call1(py, arguments)
+                    .and_then(|result| result.extract::<(f64, bool)>(py));
+                result.map_err(|exception| exception.to_string())
             })
         };
-        let reward = tokio::task::spawn_blocking(call).await.map_err(Fault::new)??;
-        if (0.0..=1.0).contains(&reward) {
-            Ok(Some(Score::new(reward, false)))
-        } else {
-            Err(Fault::new("the reward must be from 0 to 1"))
-        }
+        Ok(
+            match tokio::task::spawn_blocking(call)
+                .await
+                .map_err(Fault::new)?
+            {
+                Ok((reward, wrong_write)) if (0.0..=1.0).contains(&reward) => {
+                    AgentEnd::Scored(Score::new(reward, wrong_write))
+                }
+                Ok((_, wrong_write)) => AgentEnd::Crashed {
+                    cause: "the reward must be from 0 to 1".into(),
+                    wrong_write,
+                },
+                Err(cause) => AgentEnd::Crashed {
+                    cause,
+                    wrong_write: false,
+                },
+            },
+        )
     }
 }
 
@@ -81,39 +113,90 @@ struct Job {
     model: String,
     store: PathBuf,
     grants: std::collections::BTreeSet<Grant>,
-    concurrency: usize,
+    concurrency: Option<usize>,
     limit: Option<usize>,
+    max_cost: Option<f64>,
+    max_requests_per_minute: Option<u32>,
     /// For a run.
     split: Option<Split>,
     /// For an evolution.
     out: Option<PathBuf>,
     budget: Option<usize>,
+    harm_weight: Option<f64>,
+    /// No harness was named.
+    #[serde(default)]
+    builds_on_out: bool,
+}
+
+fn meter(max_cost: Option<f64>, max_requests_per_minute: Option<u32>) -> PyResult<Meter> {
+    let mut prices = snaffle_model::PriceList::default();
+    if let Some(path) = snaffle_model::variable("SNAFFLE_PRICE_TABLE").map(PathBuf::from) {
+        snaffle::read_price_table(&mut prices, &path).map_err(error)?;
+    }
+    prices.includes_loopback = max_cost.is_some();
+    let mut meter = Meter::new(prices);
+    meter.max_cost = max_cost;
+    meter.max_requests_per_minute = max_requests_per_minute;
+    Ok(meter)
 }
 
 async fn work(job: Job, play: Py<PyAny>, harness: Arc<snaffle_core::Harness>) -> PyResult<Value> {
     let suite = load_environment(&job.suite, &Default::default()).map_err(error)?;
-    let env: Arc<dyn Environment> = Arc::new(Function { name: job.name, suite, play: Arc::new(play) });
-    let runner = Runner::new(Store::open(&job.store).map_err(error)?, load_model(&job.model).await.map_err(error)?);
-    let runner = Runner { grants: job.grants, concurrency: job.concurrency, ..runner };
+    let env: Arc<dyn Environment> = Arc::new(Function {
+        name: job.name,
+        suite,
+        play: Arc::new(play),
+    });
+    let store = Store::open(&job.store).map_err(error)?;
+    let meter = Arc::new(meter(job.max_cost, job.max_requests_per_minute)?);
+    let mut loader = Loader::default();
+    loader.meter = Some(meter.clone());
+    let mut runner = Runner::new(
+        store,
+        loader.load(&job.model, Role::Agent).await.map_err(error)?,
+    );
+    runner.loader = loader;
+    runner.deployment.grants = job.grants;
+    runner.concurrency = match job.concurrency {
+        Some(concurrency) => concurrency,
+        None => runner.fitting_concurrency().await,
+    };
     let Some(out) = job.out else {
-        let outcomes =
-            runner.run(env.name(), &env, &harness, &sample(env.as_ref(), job.split, job.limit)).await.map_err(error)?;
-        let faults = outcomes.iter().filter_map(|outcome| {
-            if let snaffle_rollout::Ending::Error(cause) = &outcome.ending { Some(cause) } else { None }
+        let outcomes = runner
+            .run(
+                env.name(),
+                &env,
+                &harness,
+                &sample(env.as_ref(), job.split, job.limit),
+            )
+            .await
+            .map_err(error)?;
+        let faults = outcomes.iter().filter_map(|outcome| match &outcome.ending {
+            Ending::Error(cause) | Ending::Crashed(cause) | Ending::Unparsed(cause) => Some(cause),
+            _ => None,
         });
         let mut result = json!(Tally::of(&outcomes));
         result["faults"] = json!(faults.collect::<Vec<_>>());
+        result["spent"] = json!(meter.spent());
         return Ok(result);
     };
-    snaffle_rollout::check_harness_destination(&out).map_err(error)?;
     let mut evolution = Evolution::new(env, runner);
-    (evolution.baseline, evolution.budget) = (harness, job.budget.unwrap_or(Evolution::DEFAULT_BUDGET));
-    Ok(json!(
-        snaffle::evolve(&evolution, &mut Miner::default(), &out, snaffle::Measure::Tasks(job.limit))
-            .await
-            .map_err(error)?
-            .0
-    ))
+    evolution.baseline = if job.builds_on_out {
+        Arc::new(snaffle::starting_harness(&evolution.runner.store, &out).map_err(error)?)
+    } else {
+        harness
+    };
+    evolution.budget = job.budget.unwrap_or(Evolution::DEFAULT_BUDGET);
+    evolution.harm_weight = job.harm_weight.unwrap_or(evolution.harm_weight);
+    if !(0.0..=1000.0).contains(&evolution.harm_weight) {
+        return Err(error(Fault::new("harm_weight must be from 0 to 1000")));
+    }
+    evolution.measure = job.limit.map_or(Measure::All, Measure::Sample);
+    let baseline_folder = job.builds_on_out.then_some(out.as_path());
+    let finished = snaffle::evolve(&evolution, &mut Miner::default(), &out, baseline_folder)
+        .await
+        .map_err(error)?;
+    Ok(json!(finished.evolved))
 }
 
 #[pyfunction]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use serde_json::{Value, json};
-use snaffle_core::{Input, Message, Reply, Setup, Step, StopReason, View};
+use snaffle_core::{Enforcement, Input, Message, Reply, Setup, Step, StopReason, View};
 use snaffle_wire::{Protocol, Request, chat};
 
 use crate::{error, parse};
@@ -16,7 +16,7 @@ pub struct Harness(pub Arc<snaffle_core::Harness>);
 impl Harness {
     #[new]
     fn new(py: Python<'_>, name_or_folder: std::path::PathBuf) -> PyResult<Self> {
-        py.detach(|| snaffle_rollout::load_harness(&name_or_folder.to_string_lossy()))
+        py.detach(|| snaffle_benchmarks::load_harness(&name_or_folder.to_string_lossy()))
             .map(|harness| Self(Arc::new(harness)))
             .map_err(error)
     }
@@ -35,11 +35,16 @@ pub struct Session {
 }
 
 fn read(messages: Value, tools: &Value) -> PyResult<Request> {
-    Request::read(Protocol::Chat, json!({"messages": messages, "tools": tools})).map_err(error)
+    Request::read(
+        Protocol::Chat,
+        json!({"messages": messages, "tools": tools}),
+    )
+    .map_err(error)
 }
 
 fn as_message(reply: Reply) -> Value {
-    chat::encode_request(&View::new("", Vec::new(), vec![Message::Assistant(reply)]))["messages"][0].clone()
+    chat::encode_request(&View::new("", Vec::new(), vec![Message::Assistant(reply)]))["messages"][0]
+        .clone()
 }
 
 impl Session {
@@ -47,8 +52,12 @@ impl Session {
         let step = match py.detach(|| self.session.advance(input)).map_err(error)? {
             Step::Ask(steering) => {
                 let mut body = self.options.clone();
-                chat::encode_request(self.session.view()).into_iter().for_each(|(name, value)| body[name] = value);
-                Request::read(Protocol::Chat, body.clone()).map_err(error)?.steer(&mut body, &steering);
+                chat::encode_request(self.session.view())
+                    .into_iter()
+                    .for_each(|(name, value)| body[name] = value);
+                Request::read(Protocol::Chat, body.clone())
+                    .map_err(error)?
+                    .steer(&mut body, &steering, Enforcement::None);
                 json!(["ask", body])
             }
             Step::Execute(reply) => json!(["execute", as_message(reply)]),
@@ -74,17 +83,33 @@ impl Session {
     }
 
     fn receive(&mut self, py: Python<'_>, messages: &str) -> PyResult<String> {
-        self.step(py, Input::Messages(read(parse(messages)?, &Value::Null)?.messages().cloned().collect()))
+        self.step(
+            py,
+            Input::Messages(
+                read(parse(messages)?, &Value::Null)?
+                    .messages()
+                    .cloned()
+                    .collect(),
+            ),
+        )
     }
 
     fn reply(&mut self, py: Python<'_>, response: &str) -> PyResult<String> {
-        let cap = self.options["max_tokens"].as_u64().and_then(|cap| cap.try_into().ok());
+        let cap = self.options["max_tokens"]
+            .as_u64()
+            .and_then(|cap| cap.try_into().ok());
         let mut reply = chat::decode_response(&parse(response)?, cap).map_err(error)?;
         reply.make_ids_unique(self.session.view());
         self.step(py, Input::Reply(reply))
     }
 
     fn interventions(&self) -> String {
-        json!(self.session.transcript().interventions().collect::<Vec<_>>()).to_string()
+        json!(
+            self.session
+                .transcript()
+                .interventions()
+                .collect::<Vec<_>>()
+        )
+        .to_string()
     }
 }

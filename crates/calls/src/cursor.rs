@@ -88,13 +88,24 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn word(&mut self) -> &'a str {
-        self.take_while(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '$'))
+        self.identifier("_-$")
+    }
+
+    /// Letters, digits and `signs`. Models that were trained on Markdown write `_` as `\_`.
+    fn identifier(&mut self, signs: &str) -> &'a str {
+        let start = self.at;
+        loop {
+            self.take_while(|c| c.is_alphanumeric() || signs.contains(c));
+            if !self.eat("\\_") {
+                return self.since(start);
+            }
+        }
     }
 
     /// A tool name, with any namespace and call index: `functions.get_time:0`.
     pub fn name(&mut self) -> Option<&'a str> {
         let mut ahead = *self;
-        let name = ahead.take_while(|c| c.is_alphanumeric() || "_-.:/".contains(c));
+        let name = ahead.identifier("_-.:/");
         let name = name.trim_end_matches(['.', ':']);
         let plausible = name.starts_with(|c: char| c.is_alphanumeric() || c == '_');
         (plausible && name.len() <= limits::NAME_BYTES).then(|| {

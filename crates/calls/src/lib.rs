@@ -25,10 +25,13 @@ mod names;
 mod node;
 mod repair;
 mod rescue;
+mod residue;
 mod schema;
 mod tag;
+mod thought;
 mod toolset;
 
 pub use repair::Repair;
 pub use rescue::{Holdback, RawCall, Rescue};
+pub use thought::{LeadingThought, Split, without_thoughts};
 pub use toolset::Toolset;

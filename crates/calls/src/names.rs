@@ -2,14 +2,29 @@
 
 use crate::limits;
 
-const NAMESPACES: [&str; 9] =
-    ["functions.", "functions/", "functions:", "function.", "tools.", "tool.", "default_api.", "default_api:", "call:"];
+const NAMESPACES: [&str; 9] = [
+    "functions.",
+    "functions/",
+    "functions:",
+    "function.",
+    "tools.",
+    "tool.",
+    "default_api.",
+    "default_api:",
+    "call:",
+];
 
 /// A tool's name without the namespace, call index and tokens that templates put around it.
 pub fn undecorated(name: &str) -> &str {
     let name = name.split(['<', '[']).next().unwrap_or(name);
-    let mut name = name.trim().trim_end_matches("()").trim_matches(['"', '\'', '`']);
-    while let Some(rest) = NAMESPACES.iter().find_map(|prefix| name.strip_prefix(prefix)) {
+    let mut name = name
+        .trim()
+        .trim_end_matches("()")
+        .trim_matches(['"', '\'', '`']);
+    while let Some(rest) = NAMESPACES
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))
+    {
         name = rest;
     }
     match name.rsplit_once(':') {
@@ -20,14 +35,17 @@ pub fn undecorated(name: &str) -> &str {
 
 /// Drops case and word separators. Signs and separators between digits carry meaning and stay.
 pub fn fold(name: &str) -> String {
-    let letters: Vec<char> = name.trim().chars().collect();
+    let letters: Vec<char> = name.trim().replace("\\_", "_").chars().collect();
     let joins_words = |index: usize| {
         let (Some(before), Some(after)) = (letters[..index].last(), letters.get(index + 1)) else {
             return false;
         };
         "_-. ".contains(letters[index]) && !(before.is_numeric() && after.is_numeric())
     };
-    (0..letters.len()).filter(|&index| !joins_words(index)).flat_map(|index| letters[index].to_lowercase()).collect()
+    (0..letters.len())
+        .filter(|&index| !joins_words(index))
+        .flat_map(|index| letters[index].to_lowercase())
+        .collect()
 }
 
 pub fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
@@ -40,14 +58,20 @@ pub fn closest<'a>(given: &str, offered: &[&'a str]) -> Option<&'a str> {
         return None;
     }
     let folded = fold(given);
-    let restyled: Vec<&str> = offered.iter().copied().filter(|name| fold(name) == folded).collect();
+    let restyled: Vec<&str> = offered
+        .iter()
+        .copied()
+        .filter(|name| fold(name) == folded)
+        .collect();
     if !restyled.is_empty() {
         return only(restyled.into_iter());
     }
     // Any second name within one edit makes the match a guess, even if that edit is no slip.
     let letters: Vec<char> = folded.chars().collect();
-    let near =
-        offered.iter().copied().filter(|name| one_edit(&letters, &fold(name).chars().collect::<Vec<_>>()).is_some());
+    let near = offered
+        .iter()
+        .copied()
+        .filter(|name| one_edit(&letters, &fold(name).chars().collect::<Vec<_>>()).is_some());
     only(near).filter(|name| is_slip(given, name))
 }
 
@@ -111,7 +135,9 @@ fn is_slip(given: &str, meant: &str) -> bool {
     match one_edit(given, meant) {
         None | Some((_, 0)) => false,
         Some((Edit::Swapped, _)) => true,
-        Some((Edit::Added, at)) => given[at] == given[at - 1] || at < meant.len() && meant.len() >= 5,
+        Some((Edit::Added, at)) => {
+            given[at] == given[at - 1] || at < meant.len() && meant.len() >= 5
+        }
         Some((Edit::Dropped, at)) => at < given.len() || meant.len() >= 6 && meant[at] != 's',
         Some((Edit::Replaced, _)) => meant.len() >= 7,
     }

@@ -38,7 +38,9 @@ impl Node {
                 Some(&place) if unique[place].1 == value => {}
                 Some(_) => {
                     let key = excerpt(&key);
-                    return Err(Fault::malformed(format!("`{key}` is given twice, with different values")));
+                    return Err(Fault::malformed(format!(
+                        "`{key}` is given twice, with different values"
+                    )));
                 }
                 None => {
                     places.insert(key.clone(), unique.len());
@@ -51,6 +53,24 @@ impl Node {
 
     pub fn empty() -> Node {
         Node::Object(Members::new())
+    }
+
+    /// With `_` for each `\_` of its keys and strings.
+    pub fn without_markdown_escapes(&self) -> Node {
+        let plain = |text: &String| text.replace("\\_", "_");
+        match self {
+            Node::String(text) => Node::String(plain(text)),
+            Node::Array(items) => {
+                Node::Array(items.iter().map(Node::without_markdown_escapes).collect())
+            }
+            Node::Object(members) => Node::Object(
+                members
+                    .iter()
+                    .map(|(key, value)| (plain(key), value.without_markdown_escapes()))
+                    .collect(),
+            ),
+            other => other.clone(),
+        }
     }
 
     pub fn into_value(self, loss: &mut Loss) -> Value {
@@ -66,8 +86,14 @@ impl Node {
                 }
                 value
             }
-            Node::Array(items) => items.into_iter().map(|item| item.into_value(loss)).collect(),
-            Node::Object(members) => members.into_iter().map(|(key, value)| (key, value.into_value(loss))).collect(),
+            Node::Array(items) => items
+                .into_iter()
+                .map(|item| item.into_value(loss))
+                .collect(),
+            Node::Object(members) => members
+                .into_iter()
+                .map(|(key, value)| (key, value.into_value(loss)))
+                .collect(),
         }
     }
 }

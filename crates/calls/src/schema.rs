@@ -22,7 +22,13 @@ pub fn compile(root: &Value) -> Option<Arc<Validator>> {
     if let Some(known) = compiled().get(&text) {
         return Some(known.clone());
     }
-    let validator = Arc::new(jsonschema::options().offline().should_validate_formats(false).build(root).ok()?);
+    let validator = Arc::new(
+        jsonschema::options()
+            .offline()
+            .should_validate_formats(false)
+            .build(root)
+            .ok()?,
+    );
     if text.len() <= KEPT_BYTES {
         let mut compiled = compiled();
         if compiled.len() == KEPT {
@@ -77,7 +83,10 @@ impl<'a> Schema<'a> {
     }
 
     pub fn list(self, keyword: &str) -> &'a [Value] {
-        self.node.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+        self.node
+            .get(keyword)
+            .and_then(Value::as_array)
+            .map_or(&[], Vec::as_slice)
     }
 
     pub fn referenced(self) -> Option<Self> {
@@ -87,12 +96,19 @@ impl<'a> Schema<'a> {
 
     /// The types that this subschema itself names.
     pub fn own_types(self) -> Vec<&'a str> {
-        self.node.get("type").into_iter().chain(self.list("type")).filter_map(Value::as_str).collect()
+        self.node
+            .get("type")
+            .into_iter()
+            .chain(self.list("type"))
+            .filter_map(Value::as_str)
+            .collect()
     }
 
     /// The values of its `enum` or `const`.
     pub fn options(self) -> &'a [Value] {
-        self.node.get("const").map_or(self.list("enum"), std::slice::from_ref)
+        self.node
+            .get("const")
+            .map_or(self.list("enum"), std::slice::from_ref)
     }
 
     pub fn requires(self, key: &str) -> bool {
@@ -106,8 +122,14 @@ impl<'a> Schema<'a> {
         }
         *steps -= 1;
         visit(self);
-        let branches = COMBINATORS.iter().flat_map(|keyword| self.list(keyword)).map(|branch| self.at(branch));
-        self.referenced().into_iter().chain(branches).all(|part| part.expand(depth + 1, steps, visit))
+        let branches = COMBINATORS
+            .iter()
+            .flat_map(|keyword| self.list(keyword))
+            .map(|branch| self.at(branch));
+        self.referenced()
+            .into_iter()
+            .chain(branches)
+            .all(|part| part.expand(depth + 1, steps, visit))
     }
 
     fn parts(self) -> Vec<Self> {
@@ -119,30 +141,66 @@ impl<'a> Schema<'a> {
     /// Every type that some branch admits. Empty if the schema does not say.
     pub fn types(self) -> Vec<&'a str> {
         let of = |part: Self| {
-            part.own_types().into_iter().chain(part.options().iter().map(|option| -> &'a str { type_of(option) }))
+            part.own_types().into_iter().chain(
+                part.options()
+                    .iter()
+                    .map(|option| -> &'a str { type_of(option) }),
+            )
         };
         self.parts().into_iter().flat_map(of).collect()
     }
 
     /// The properties that any branch declares.
     pub fn properties(self) -> Vec<(&'a str, Self)> {
-        let declared = self.parts().into_iter().filter_map(|part| part.node.get("properties")?.as_object());
-        declared.flatten().map(|(key, node)| (key.as_str(), self.at(node))).collect()
+        let declared = self
+            .parts()
+            .into_iter()
+            .filter_map(|part| part.node.get("properties")?.as_object());
+        declared
+            .flatten()
+            .map(|(key, node)| (key.as_str(), self.at(node)))
+            .collect()
+    }
+
+    pub fn property(self, key: &str) -> Option<Self> {
+        self.properties()
+            .into_iter()
+            .find(|(name, _)| *name == key)
+            .map(|(_, schema)| schema)
+    }
+
+    /// The schema of a list's items, in whichever branch has one.
+    pub fn items(self) -> Option<Self> {
+        self.parts().into_iter().find_map(|part| part.get("items"))
     }
 
     pub fn property_names(self) -> Vec<&'a str> {
         let mut seen = std::collections::HashSet::new();
-        self.properties().into_iter().map(|(key, _)| key).filter(|key| seen.insert(*key)).collect()
+        self.properties()
+            .into_iter()
+            .map(|(key, _)| key)
+            .filter(|key| seen.insert(*key))
+            .collect()
     }
 
     /// The types of the property that `key` names or nearly names.
     pub fn property_types(self, key: &str) -> Vec<&'a str> {
         let declared = self.property_names();
-        let meant = if declared.contains(&key) { Some(key) } else { names::closest(key, &declared) };
+        let meant = if declared.contains(&key) {
+            Some(key)
+        } else {
+            names::closest(key, &declared)
+        };
         if meant.is_none() {
-            return self.get("additionalProperties").map(Self::types).unwrap_or_default();
+            return self
+                .get("additionalProperties")
+                .map(Self::types)
+                .unwrap_or_default();
         }
-        let matching = self.properties().into_iter().filter(|(name, _)| Some(*name) == meant);
+        let matching = self
+            .properties()
+            .into_iter()
+            .filter(|(name, _)| Some(*name) == meant);
         matching.flat_map(|(_, schema)| schema.types()).collect()
     }
 
@@ -159,7 +217,9 @@ pub fn type_of(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
-        Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() == 0.0) => "integer",
+        Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() == 0.0) => {
+            "integer"
+        }
         Value::Number(_) => "number",
         Value::String(_) => "string",
         Value::Array(_) => "array",

@@ -31,10 +31,12 @@ impl Toolset {
             parameters,
             validator: OnceLock::new(),
         };
-        Toolset { tools: tools.into_iter().map(tool).collect() }
+        Toolset {
+            tools: tools.into_iter().map(tool).collect(),
+        }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.tools.is_empty()
     }
 
@@ -48,13 +50,16 @@ impl Toolset {
 
     /// The tool that a call of this name can only have meant.
     pub(crate) fn resolve(&self, name: &str) -> Option<&Tool> {
-        self.exact(name).or_else(|| self.exact(names::closest_tool(name, &self.names())?))
+        self.exact(name)
+            .or_else(|| self.exact(names::closest_tool(name, &self.names())?))
     }
 
     /// Stricter than `resolve`, for text that nothing else marks as a call.
     pub(crate) fn offers(&self, name: &str) -> bool {
         let folded = names::fold(names::undecorated(name));
-        self.tools.iter().any(|tool| tool.name == name || tool.folded_name == folded)
+        self.tools
+            .iter()
+            .any(|tool| tool.name == name || tool.folded_name == folded)
     }
 }
 
@@ -65,6 +70,8 @@ impl Tool {
 
     /// `None` if the schema is unusable, in which case calls pass unchecked.
     pub fn validator(&self) -> Option<&Validator> {
-        self.validator.get_or_init(|| schema::compile(&self.parameters)).as_deref()
+        self.validator
+            .get_or_init(|| schema::compile(&self.parameters))
+            .as_deref()
     }
 }

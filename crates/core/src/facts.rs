@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use minijinja::Value;
-use minijinja::value::Serde;
+use minijinja::value::{Enumerator, Object, ObjectRepr, Serde};
 use sha2::{Digest, Sha256};
 use snaffle_calls::Toolset;
 
 use crate::hooks::HookStates;
+use crate::profile::{Meaning, Profile, ToolRole};
 use crate::session::Advice;
+use crate::workspace::Workspace;
 use crate::{Call, Reply, ResultKind, Setup, Tool};
 
 /// Shared, so that an expression's scope takes it without a copy.
@@ -37,8 +39,8 @@ impl Exchange {
     }
 
     fn to_value(&self) -> Value {
-        let json =
-            serde_json::from_str::<serde_json::Value>(&self.result).map_or(Value::UNDEFINED, |json| Serde(json).into());
+        let json = serde_json::from_str::<serde_json::Value>(&self.result)
+            .map_or(Value::UNDEFINED, |json| Serde(json).into());
         Value::from_pairs([
             ("tool", Value::from(self.call.name.as_str())),
             ("args", arguments_of(&self.call)),
@@ -50,14 +52,53 @@ impl Exchange {
     }
 }
 
+/// The `calls` variable. Only the items that an expression reads are made.
+struct Calls(Arc<Vec<Arc<Exchange>>>);
+
+impl std::fmt::Debug for Calls {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} calls", self.0.len())
+    }
+}
+
+impl Object for Calls {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        Some(self.0.get(key.as_usize()?)?.value())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.0.len())
+    }
+}
+
+/// Words of the user, or of the model to the user.
+#[derive(Clone)]
+pub(crate) struct Speech {
+    pub is_users: bool,
+    pub text: Arc<str>,
+    pub exchanges_before: usize,
+}
+
 fn arguments_of(call: &Call) -> Value {
-    call.arguments.value().map_or(Value::UNDEFINED, |arguments| Serde(arguments).into())
+    call.arguments
+        .value()
+        .map_or(Value::UNDEFINED, |arguments| Serde(arguments).into())
 }
 
 pub(crate) fn signature(call: &Call) -> String {
-    let Some(mut arguments) = call.arguments.value().cloned() else { return call.to_string() };
+    let Some(mut arguments) = call.arguments.value().cloned() else {
+        return call.to_string();
+    };
     arguments.sort_all_objects();
-    for value in arguments.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+    for value in arguments
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|fields| fields.values_mut())
+    {
         if let Some(text) = value.as_str() {
             *value = text.trim().into();
         }
@@ -69,18 +110,22 @@ pub(crate) fn signature(call: &Call) -> String {
 pub(crate) struct Facts {
     pub tools: Arc<[Tool]>,
     pub toolset: Arc<Toolset>,
+    pub profile: Arc<Profile>,
+    pub workspace: Workspace,
     pub model: String,
     pub agent: Arc<str>,
     pub system: Arc<str>,
     pub steps: u32,
     pub max_steps: Option<u32>,
     pub user_turns: Vec<Arc<str>>,
-    pub exchanges: Vec<Arc<Exchange>>,
+    /// Shared, so that an expression's scope takes it without a copy.
+    pub exchanges: Arc<Vec<Arc<Exchange>>>,
+    pub speeches: Vec<Speech>,
     /// How many exchanges came before the newest user turn.
     turn_start: usize,
     /// Replies in a row that were handed on with no call.
     pub replies_without_call: u32,
-    called: Table,
+    pub called: Table,
     pub vars: Table,
     pub records: Table,
     pub hook_states: HookStates,
@@ -88,7 +133,11 @@ pub(crate) struct Facts {
 }
 
 pub(crate) fn toolset(tools: &[Tool]) -> Arc<Toolset> {
-    Arc::new(Toolset::new(tools.iter().map(|tool| (tool.name.clone(), tool.parameters.clone()))))
+    Arc::new(Toolset::new(
+        tools
+            .iter()
+            .map(|tool| (tool.name.clone(), tool.parameters.clone())),
+    ))
 }
 
 impl Facts {
@@ -96,18 +145,30 @@ impl Facts {
         Self {
             tools: setup.tools.as_slice().into(),
             toolset: toolset(&setup.tools),
+            profile: Arc::new(Profile::of(&setup.tools)),
+            workspace: Workspace::new(&setup.system),
             agent: setup.agent.as_str().into(),
             system: setup.system.as_str().into(),
-            hook_states: HookStates::default(),
+            hook_states: setup
+                .tally
+                .as_ref()
+                .map_or_else(HookStates::default, |tally| HookStates::new(&tally.hooks)),
             advice: Advice::new(setup.has_helper),
             model: setup.model.clone(),
             steps: 0,
             max_steps: setup.max_steps,
             user_turns: Vec::new(),
-            exchanges: Vec::new(),
+            exchanges: Arc::default(),
+            speeches: Vec::new(),
             turn_start: 0,
             replies_without_call: 0,
-            called: Arc::new(setup.tools.iter().map(|tool| (tool.name.clone(), Value::from(0))).collect()),
+            called: Arc::new(
+                setup
+                    .tools
+                    .iter()
+                    .map(|tool| (tool.name.clone(), Value::from(0)))
+                    .collect(),
+            ),
             vars: Table::default(),
             records: Table::default(),
         }
@@ -115,6 +176,11 @@ impl Facts {
 
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    /// What the call does, if its tool is one of a coding agent's.
+    pub fn role_of(&self, call: &Call) -> Option<ToolRole> {
+        self.profile.use_of(call).map(|used| used.role)
     }
 
     pub fn steps_left(&self) -> Option<u32> {
@@ -127,20 +193,59 @@ impl Facts {
 
     /// The exchanges since the user last spoke, newest first. A new request starts every count afresh.
     pub fn recent(&self) -> impl Iterator<Item = &Exchange> {
-        self.exchanges[self.turn_start..].iter().rev().map(Arc::as_ref)
+        self.exchanges[self.turn_start..]
+            .iter()
+            .rev()
+            .map(Arc::as_ref)
     }
 
     pub fn add_user_turn(&mut self, text: &str) {
-        self.user_turns.push(text.into());
+        self.workspace.start_request(text);
+        let text: Arc<str> = text.into();
+        self.user_turns.push(text.clone());
+        self.speeches.push(Speech {
+            is_users: true,
+            text,
+            exchanges_before: self.exchanges.len(),
+        });
         self.turn_start = self.exchanges.len();
     }
 
+    /// Notes the words of a reply that the client gets.
+    pub fn add_words(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.speeches.push(Speech {
+                is_users: false,
+                text: text.into(),
+                exchanges_before: self.exchanges.len(),
+            });
+        }
+    }
+
+    /// What the model said just before the newest user message.
+    pub fn words_before_user(&self) -> Option<&Arc<str>> {
+        let answer = self.speeches.iter().rposition(|speech| speech.is_users)?;
+        self.speeches[..answer]
+            .last()
+            .filter(|speech| !speech.is_users)
+            .map(|speech| &speech.text)
+    }
+
     pub fn add_exchange(&mut self, call: Call, result: &str, kind: ResultKind) {
+        self.workspace.follow(
+            &self.profile,
+            &call,
+            result,
+            kind == ResultKind::Failed,
+            self.exchanges.len(),
+        );
         if kind != ResultKind::Failed {
-            let count = Arc::make_mut(&mut self.called).entry(call.name.clone()).or_insert(Value::from(0));
+            let count = Arc::make_mut(&mut self.called)
+                .entry(call.name.clone())
+                .or_insert(Value::from(0));
             *count = Value::from(count.as_i64().unwrap_or(0) + 1);
         }
-        self.exchanges.push(Arc::new(Exchange {
+        Arc::make_mut(&mut self.exchanges).push(Arc::new(Exchange {
             signature: signature(&call),
             call,
             result: result.into(),
@@ -153,7 +258,13 @@ impl Facts {
     pub fn call_id(&self, salt: &str) -> String {
         let task = self.user_turns.first().map_or("", |task| task);
         let place = format!("{} {} {salt}", self.steps, self.exchanges.len());
-        format!("s{:.8x}", Sha256::new().chain_update(task).chain_update(place).finalize())
+        format!(
+            "s{:.8x}",
+            Sha256::new()
+                .chain_update(task)
+                .chain_update(place)
+                .finalize()
+        )
     }
 }
 
@@ -171,19 +282,37 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(facts: &'a Facts) -> Self {
-        Self { facts, tool: None, call: None, reply: None, fires: 0, detail: None, value: None }
+        Self {
+            facts,
+            tool: None,
+            call: None,
+            reply: None,
+            fires: 0,
+            detail: None,
+            value: None,
+        }
     }
 
     pub fn about(self, call: &'a Call) -> Self {
-        Self { tool: Some(&call.name), call: Some(call), ..self }
+        Self {
+            tool: Some(&call.name),
+            call: Some(call),
+            ..self
+        }
     }
 
     pub fn scope(&self) -> Value {
+        Value::from_pairs(self.variables())
+    }
+
+    pub fn variables(&self) -> Vec<(&'static str, Value)> {
         let facts = self.facts;
         let or_undefined = |value: Option<Value>| value.unwrap_or(Value::UNDEFINED);
         let shared = |text: Option<&Arc<str>>| or_undefined(text.cloned().map(Value::from));
         let table = |table: &Table| Value::from_dyn_object(Arc::clone(table));
-        Value::from_pairs([
+        let used = self.call.and_then(|call| facts.profile.use_of(call));
+        let used = used.as_ref();
+        Vec::from([
             ("task", shared(facts.user_turns.first())),
             ("user", shared(facts.user_turns.last())),
             ("user_turns", Value::from(facts.user_turns.len())),
@@ -191,17 +320,50 @@ impl<'a> Context<'a> {
             ("agent", shared(Some(&facts.agent))),
             ("system", shared(Some(&facts.system))),
             ("step", Value::from(facts.steps)),
-            ("steps_left", or_undefined(facts.steps_left().map(Value::from))),
+            (
+                "steps_left",
+                or_undefined(facts.steps_left().map(Value::from)),
+            ),
             ("called", table(&facts.called)),
+            (
+                "calls",
+                Value::from_object(Calls(Arc::clone(&facts.exchanges))),
+            ),
+            ("said", shared(facts.words_before_user())),
             ("vars", table(&facts.vars)),
             ("records", table(&facts.records)),
             ("tool", or_undefined(self.tool.map(Value::from))),
             ("args", or_undefined(self.call.map(arguments_of))),
-            ("text", or_undefined(self.reply.map(|reply| Value::from(reply.text.as_str())))),
+            (
+                "role",
+                or_undefined(used.map(|used| used.role.name().into())),
+            ),
+            (
+                "command",
+                or_undefined(
+                    used.and_then(|used| used.command())
+                        .map(|line| Value::from(&*line)),
+                ),
+            ),
+            (
+                "path",
+                or_undefined(
+                    used.and_then(|used| used.text(Meaning::Path))
+                        .map(Value::from),
+                ),
+            ),
+            ("edited", Value::from(facts.workspace.last_edit.is_some())),
+            (
+                "text",
+                or_undefined(self.reply.map(|reply| Value::from(reply.text.as_str()))),
+            ),
             ("result", or_undefined(facts.newest().map(Exchange::value))),
             ("fires", Value::from(self.fires)),
             ("detail", or_undefined(self.detail.map(Value::from))),
-            ("value", or_undefined(self.value.map(|value| Serde(value).into()))),
+            (
+                "value",
+                or_undefined(self.value.map(|value| Serde(value).into())),
+            ),
         ])
     }
 }

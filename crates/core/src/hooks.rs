@@ -13,7 +13,8 @@ use crate::facts::{Context, Exchange};
 use crate::harness::rule::{Controls, Rule};
 use crate::language::EvalError;
 use crate::mechanisms::{
-    Amend, Amendment, Answer, Behaviour, Guidance, Narrowing, Phase, Progress, Realize, Regulate, Verdict,
+    Amend, Amendment, Answer, Behaviour, Guidance, Narrowing, Phase, Progress, Realize, Regulate,
+    Verdict,
 };
 use crate::{Call, Reply};
 
@@ -23,7 +24,13 @@ pub trait ScriptEngine: Send + Sync {
     fn exports(&self, source: &str) -> Result<Vec<String>, String>;
 
     /// Calls `function(context, state)`, and gives its result and the state as it left it.
-    fn call(&self, source: &str, function: &str, context: &Value, state: &Value) -> Result<(Value, Value), String>;
+    fn call(
+        &self,
+        source: &str,
+        function: &str,
+        context: &Value,
+        state: &Value,
+    ) -> Result<(Value, Value), String>;
 }
 
 static ENGINE: OnceLock<Box<dyn ScriptEngine>> = OnceLock::new();
@@ -37,14 +44,16 @@ pub fn install_script_engine(engine: impl ScriptEngine + 'static) {
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct HookSettings {
-    /// Once a hook has failed, its file's `realize` refuses every call and its `regulate` stops the episode. By
-    /// default the episode goes on without that function.
+    /// A `realize` that fails always refuses that one call. With this, any failure in a file makes its `realize` refuse
+    /// every later call, and its `regulate` stop the episode.
     fail_closed: bool,
 }
 
 #[derive(Clone, Default)]
 struct States {
     by_file: BTreeMap<Arc<str>, Value>,
+    /// What `by_file` goes back to if the reply that is being judged is refused.
+    if_refused: BTreeMap<Arc<str>, Value>,
     failed: BTreeSet<(Arc<str>, &'static str)>,
 }
 
@@ -53,8 +62,54 @@ struct States {
 pub(crate) struct HookStates(Mutex<States>);
 
 impl HookStates {
+    pub fn new(by_file: &BTreeMap<String, Value>) -> Self {
+        let by_file = by_file
+            .iter()
+            .map(|(path, state)| (path.as_str().into(), state.clone()))
+            .collect();
+        Self(Mutex::new(States {
+            by_file,
+            ..States::default()
+        }))
+    }
+
+    pub fn by_file(&self) -> BTreeMap<String, Value> {
+        self.lock()
+            .by_file
+            .iter()
+            .map(|(path, state)| (path.to_string(), state.clone()))
+            .collect()
+    }
+
     fn lock(&self) -> MutexGuard<'_, States> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes the states before a reply is judged.
+    pub fn save(&self) {
+        let mut states = self.lock();
+        states.if_refused = states.by_file.clone();
+    }
+
+    /// None of a refused reply's calls run, so what hooks have noted of them must not count.
+    pub fn roll_back(&self) {
+        let mut states = self.lock();
+        states.by_file = std::mem::take(&mut states.if_refused);
+    }
+}
+
+/// Makes in `state` the changes of field that lead from `before` to `after`.
+fn copy_changes(before: &Value, after: &Value, state: &mut Value) {
+    let (Some(before), Some(after), Some(state)) =
+        (before.as_object(), after.as_object(), state.as_object_mut())
+    else {
+        return;
+    };
+    state.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
+    for (name, value) in after {
+        if before.get(name) != Some(value) {
+            state.insert(name.clone(), value.clone());
+        }
     }
 }
 
@@ -81,7 +136,10 @@ pub(crate) fn load(path: &str, source: &str, settings: HookSettings) -> Result<V
         ("realize", |hook| Behaviour::Realization(Box::new(hook))),
         ("regulate", |hook| Behaviour::Regulation(Box::new(hook))),
     ];
-    let engine = ENGINE.get().ok_or("this program has no script engine; see `snaffle_hooks::install`")?.as_ref();
+    let engine = ENGINE
+        .get()
+        .ok_or("this program has no script engine; see `snaffle_hooks::install`")?
+        .as_ref();
     let exports = engine.exports(source)?;
     let name = path.trim_start_matches("hooks/").trim_end_matches(".js");
     let rule = |(function, wrap): (&'static str, Wrap)| Rule {
@@ -98,9 +156,13 @@ pub(crate) fn load(path: &str, source: &str, settings: HookSettings) -> Result<V
         effect_grants: Vec::new(),
         source: source.to_owned(),
         line: 0,
+        is_inherited: false,
     };
-    let rules: Vec<Rule> =
-        FUNCTIONS.into_iter().filter(|(name, _)| exports.iter().any(|export| export == name)).map(rule).collect();
+    let rules: Vec<Rule> = FUNCTIONS
+        .into_iter()
+        .filter(|(name, _)| exports.iter().any(|export| export == name))
+        .map(rule)
+        .collect();
     if rules.is_empty() {
         return Err("it exports none of `contract`, `skills`, `realize` and `regulate`".into());
     }
@@ -108,34 +170,80 @@ pub(crate) fn load(path: &str, source: &str, settings: HookSettings) -> Result<V
 }
 
 impl Hook {
-    /// A function that has failed is not called again in the episode: a runaway one would cost its deadline each turn.
+    /// A function that has failed is not called again in the episode, since a runaway one would cost its deadline each
+    /// turn. `realize` is the exception: it is a guard.
     pub fn call<T: DeserializeOwned>(&self, context: &Context) -> Answer<T> {
         let mut states = context.facts.hook_states.lock();
         let key = (self.path.clone(), self.function);
-        if states.failed.contains(&key) {
+        if states.failed.contains(&key) && (self.function != "realize" || self.fail_closed) {
             return Ok(None);
         }
-        let mut scope = serde_json::to_value(context.scope()).unwrap_or_default();
+        // The calls grow with the episode, so they are copied only for a script that names them.
+        let mut scope = context.variables();
+        scope.retain(|(name, _)| *name != "calls" || self.source.contains("calls"));
+        let mut scope =
+            serde_json::to_value(minijinja::Value::from_pairs(scope)).unwrap_or_default();
         if matches!(self.function, "contract" | "skills") {
             scope["tools"] = json!(*context.facts.tools);
         }
-        let state = states.by_file.entry(self.path.clone()).or_insert_with(|| json!({}));
-        let answer = self.engine.call(&self.source, self.function, &scope, state).and_then(|(answer, kept)| {
-            *state = kept;
-            serde_json::from_value(answer).map_err(|error| format!("it returned something wrong: {error}"))
-        });
+        let States {
+            by_file,
+            if_refused,
+            ..
+        } = &mut *states;
+        let state = by_file
+            .entry(self.path.clone())
+            .or_insert_with(|| json!({}));
+        let answer = self
+            .engine
+            .call(&self.source, self.function, &scope, state)
+            .and_then(|(answer, kept)| {
+                // A hook that vetoes knows that nothing will run, and may be counting its vetoes.
+                if !answer["veto"].is_null() {
+                    copy_changes(
+                        state,
+                        &kept,
+                        if_refused
+                            .entry(self.path.clone())
+                            .or_insert_with(|| json!({})),
+                    );
+                }
+                *state = kept;
+                serde_json::from_value(answer)
+                    .map_err(|error| format!("it returned something wrong: {error}"))
+            });
         answer.map_err(|cause| {
-            states.failed.insert(key);
-            EvalError::new(ErrorKind::InvalidOperation, format!("{}, in {}: {cause}", self.path, self.function))
+            // Most hooks read `args`, which a reply in words does not have.
+            if self.function != "realize" || context.call.is_some() {
+                states.failed.insert(key);
+            }
+            EvalError::new(
+                ErrorKind::InvalidOperation,
+                format!("{}, in {}: {cause}", self.path, self.function),
+            )
         })
     }
 
     /// Like `call`, but under `fail_closed` any failure in the file gives `closed` of the reason.
-    fn call_or<T: DeserializeOwned>(&self, context: &Context, closed: fn(String) -> T) -> Answer<T> {
+    fn call_or<T: DeserializeOwned>(
+        &self,
+        context: &Context,
+        closed: fn(String) -> T,
+    ) -> Answer<T> {
         let answer = self.call(context);
-        let has_failed = || context.facts.hook_states.lock().failed.iter().any(|(path, _)| *path == self.path);
+        let has_failed = || {
+            context
+                .facts
+                .hook_states
+                .lock()
+                .failed
+                .iter()
+                .any(|(path, _)| *path == self.path)
+        };
         if self.fail_closed && has_failed() {
-            let cause = answer.err().and_then(|error| error.detail().map(str::to_owned));
+            let cause = answer
+                .err()
+                .and_then(|error| error.detail().map(str::to_owned));
             return Ok(Some(closed(format!(
                 "A check of the harness failed ({}).",
                 cause.as_deref().unwrap_or(&self.path)
@@ -156,11 +264,22 @@ struct Contract {
 
 impl Amend for Hook {
     fn amend(&self, context: &Context) -> Answer<Amendment> {
-        Ok(self.call(context)?.map(|Contract { system, task, tools }| {
-            let tools = tools.into_iter().map(|(name, text)| Amendment::Tool { name, text });
-            let texts = system.map(Amendment::System).into_iter().chain(task.map(Amendment::Task));
-            Amendment::Several(texts.chain(tools).collect())
-        }))
+        Ok(self.call(context)?.map(
+            |Contract {
+                 system,
+                 task,
+                 tools,
+             }| {
+                let tools = tools
+                    .into_iter()
+                    .map(|(name, text)| Amendment::Tool { name, text });
+                let texts = system
+                    .map(Amendment::System)
+                    .into_iter()
+                    .chain(task.map(Amendment::Task));
+                Amendment::Several(texts.chain(tools).collect())
+            },
+        ))
     }
 }
 
@@ -173,6 +292,10 @@ enum Realized {
 }
 
 impl Realize for Hook {
+    fn is_policy(&self) -> bool {
+        true
+    }
+
     fn phase(&self) -> Phase {
         // Before the guards, so that they judge what a hook has rewritten.
         Phase::Rewrite
@@ -180,20 +303,28 @@ impl Realize for Hook {
 
     fn judge_text(&self, context: &Context, _: &Reply) -> Answer<Verdict<Reply>> {
         Ok(match self.call(context)? {
-            Some(Realized::Veto(reason)) => Some(Verdict::Veto { reason, narrowing: Narrowing::Anything }),
+            Some(Realized::Veto(reason)) => Some(Verdict::Veto {
+                reason,
+                narrowing: Narrowing::Anything,
+            }),
             _ => None,
         })
     }
 
     fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
-        Ok(self.call_or(context, Realized::Veto)?.and_then(|answer| match answer {
-            Realized::Veto(reason) => Some(Verdict::Veto { reason, narrowing: Narrowing::Anything }),
-            Realized::Warn(warning) => Some(Verdict::Warn(warning)),
-            Realized::Args(arguments) => {
-                let mended = Call::new(&call.id, &call.name, arguments.into());
-                (mended.arguments != call.arguments).then_some(Verdict::Repair(mended))
-            }
-        }))
+        Ok(self
+            .call_or(context, Realized::Veto)?
+            .and_then(|answer| match answer {
+                Realized::Veto(reason) => Some(Verdict::Veto {
+                    reason,
+                    narrowing: Narrowing::Anything,
+                }),
+                Realized::Warn(warning) => Some(Verdict::Warn(warning)),
+                Realized::Args(arguments) => {
+                    let mended = Call::new(&call.id, &call.name, arguments.into());
+                    (mended.arguments != call.arguments).then_some(Verdict::Repair(mended))
+                }
+            }))
     }
 }
 
@@ -203,19 +334,30 @@ enum Regulated {
     Note(String),
     Replace(String),
     Stop(String),
-    Force { tool: String, args: Value },
+    #[serde(skip)]
+    Abort(String),
+    Force {
+        tool: String,
+        args: Value,
+    },
 }
 
 impl Regulate for Hook {
     fn regulate(&self, context: &Context, _: &Exchange, _: Progress) -> Answer<Guidance> {
-        Ok(self.call_or(context, Regulated::Stop)?.map(|answer| match answer {
-            Regulated::Note(note) => Guidance::Note(note),
-            Regulated::Replace(text) => Guidance::Reshape(text),
-            Regulated::Stop(reason) => Guidance::Stop(reason),
-            Regulated::Force { tool, args } => {
-                // Without the grant, a note could tell the model its next action, which takes one too.
-                Guidance::Force { call: Call::new(context.facts.call_id(&tool), tool, args), otherwise: String::new() }
-            }
-        }))
+        Ok(self
+            .call_or(context, Regulated::Abort)?
+            .map(|answer| match answer {
+                Regulated::Note(note) => Guidance::Note(note),
+                Regulated::Replace(text) => Guidance::Reshape(text),
+                Regulated::Stop(reason) => Guidance::Stop(reason),
+                Regulated::Abort(cause) => Guidance::Abort(cause),
+                Regulated::Force { tool, args } => {
+                    // Without the grant, a note could tell the model its next action, which takes one too.
+                    Guidance::Force {
+                        call: Call::new(context.facts.call_id(&tool), tool, args),
+                        otherwise: String::new(),
+                    }
+                }
+            }))
     }
 }

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The four places where a harness can act.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[schemars(inline)]
 pub enum Layer {
@@ -15,7 +17,12 @@ pub enum Layer {
 }
 
 impl Layer {
-    pub const ALL: [Self; 4] = [Self::Contract, Self::Skills, Self::Realization, Self::Regulation];
+    pub const ALL: [Self; 4] = [
+        Self::Contract,
+        Self::Skills,
+        Self::Realization,
+        Self::Regulation,
+    ];
 }
 
 impl std::fmt::Display for Layer {
@@ -30,7 +37,9 @@ impl std::fmt::Display for Layer {
 }
 
 /// A permission to act for the model. Only the user gives one, never a harness folder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Grant {
@@ -39,21 +48,28 @@ pub enum Grant {
     Redirect,
     Plan,
     EditSource,
+    Unconfined,
 }
 
 impl Grant {
-    const NAMES: [(Self, &str); 5] = [
+    const NAMES: [(Self, &str); 6] = [
         (Self::Probe, "probe"),
         (Self::Force, "force"),
         (Self::Redirect, "redirect"),
         (Self::Plan, "plan"),
         (Self::EditSource, "edit-source"),
+        (Self::Unconfined, "unconfined"),
     ];
 }
 
 impl std::fmt::Display for Grant {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(Self::NAMES.iter().find(|(grant, _)| grant == self).map_or("", |(_, name)| name))
+        f.pad(
+            Self::NAMES
+                .iter()
+                .find(|(grant, _)| grant == self)
+                .map_or("", |(_, name)| name),
+        )
     }
 }
 
@@ -63,7 +79,10 @@ impl std::str::FromStr for Grant {
     fn from_str(text: &str) -> Result<Self, String> {
         let known = Self::NAMES.iter().find(|(_, name)| *name == text);
         known.map(|(grant, _)| *grant).ok_or_else(|| {
-            format!("`{text}` is not a grant; choose from {}", Self::NAMES.map(|(_, name)| name).join(", "))
+            format!(
+                "`{text}` is not a grant; choose from {}",
+                Self::NAMES.map(|(_, name)| name).join(", ")
+            )
         })
     }
 }
@@ -89,7 +108,7 @@ pub enum Effect {
     Compact,
     /// A runbook moved to another state.
     Move,
-    /// The rule's expression failed, and the turn went on without it.
+    /// The rule's expression or script failed. Help is then left out, and a guard refuses.
     Fault,
 }
 

@@ -3,29 +3,52 @@
 //! Nothing here does IO, reads a clock or awaits, so the runner, the proxy and a library's user all
 //! get the same behaviour from the same harness.
 
+mod announcement;
+mod edits;
+mod estimate;
 mod facts;
 mod harness;
 mod hooks;
 mod intervention;
 mod language;
+mod launch;
 mod mechanisms;
 mod message;
+mod paths;
+mod profile;
+mod prose;
+mod repetition;
+mod replay;
 mod results;
 mod runbook;
+mod secrets;
 mod session;
+mod shell;
 mod skills;
 mod text;
 mod text_actions;
 mod transcript;
+mod verify;
+mod workspace;
 
+pub use estimate::InputEstimate;
 pub use harness::{
-    Drift, Harness, Problem, Problems, RuleSummary, manifest_schema, mechanism_examples, mechanism_reference,
+    Drift, Harness, Problem, Problems, RuleSummary, manifest_schema, mechanism_examples,
+    mechanism_reference,
 };
 pub use hooks::{ScriptEngine, install_script_engine};
 pub use intervention::{Effect, Grant, Intervention, Layer};
-pub use message::{Arguments, Call, Message, Prices, Reply, Tool, Usage, View};
+pub use launch::{
+    AgentCommand, AskedModel, Launch, LaunchError, LaunchProfile, Login, Overlay, Situation,
+};
+pub use message::{Arguments, Call, Message, Prices, Reply, Tool, Usage, View, has_repeated_keys};
+pub use replay::{ClientContext, Replay};
 pub use results::ResultKind;
-pub use session::{Input, Outline, Piece, Session, SessionError, Setup, Steering, Step};
+pub use secrets::{mask_json, mask_secrets};
+pub use session::{
+    Enforcement, Input, Outline, Piece, Session, SessionError, Setup, Steering, Step, Tally,
+};
+pub use session::{HookAnswer, HookLimit, HookProfile, HookedSession};
 pub use skills::write_example;
 pub use text::{mentions, names_in, shorten};
 pub use text_actions::TextActions;

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::ResultKind;
+
 /// A tool offered to the model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -15,7 +17,11 @@ pub struct Tool {
 
 impl Tool {
     pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
-        Self { name: name.into(), description: description.into(), parameters }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            parameters,
+        }
     }
 }
 
@@ -61,14 +67,24 @@ pub struct Call {
 
 impl Call {
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: Arguments::Parsed(arguments), written: None }
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments: Arguments::Parsed(arguments),
+            written: None,
+        }
     }
 
     /// A call whose arguments are the JSON text that a model wrote, sound or not.
     pub fn from_text(id: impl Into<String>, name: impl Into<String>, text: &str) -> Self {
         let arguments = Arguments::parse(text);
         let written = (arguments.to_text() != text).then(|| text.to_owned());
-        Self { id: id.into(), name: name.into(), arguments, written }
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments,
+            written,
+        }
     }
 
     /// The arguments exactly as written, unless they have been changed since.
@@ -81,6 +97,38 @@ impl Call {
 
     pub fn argument(&self, name: &str) -> Option<&Value> {
         self.arguments.value()?.get(name)
+    }
+
+    /// Whether the arguments that the client would get give a key twice. Parsers differ on which value counts.
+    pub(crate) fn repeats_a_key(&self) -> bool {
+        let written = self.written.as_ref().zip(self.arguments.value());
+        written.is_some_and(|(text, value)| {
+            has_repeated_keys(text.as_bytes(), value) && *text == self.arguments_text()
+        })
+    }
+}
+
+/// Whether `json` has more keys than `parsed`, which was read from it.
+pub fn has_repeated_keys(json: &[u8], parsed: &Value) -> bool {
+    // Outside strings, there is one colon for each key.
+    let (mut keys, mut is_in_string, mut is_escaped) = (0, false, false);
+    for byte in json {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => is_in_string = !is_in_string,
+            b':' if !is_in_string => keys += 1,
+            _ => {}
+        }
+    }
+    keys > count_keys(parsed)
+}
+
+fn count_keys(value: &Value) -> usize {
+    match value {
+        Value::Object(fields) => fields.len() + fields.values().map(count_keys).sum::<usize>(),
+        Value::Array(items) => items.iter().map(count_keys).sum(),
+        _ => 0,
     }
 }
 
@@ -104,7 +152,11 @@ pub struct Usage {
 
 impl Usage {
     pub fn new(input: u64, output: u64) -> Self {
-        Self { input, output, ..Self::default() }
+        Self {
+            input,
+            output,
+            ..Self::default()
+        }
     }
 }
 
@@ -130,13 +182,21 @@ pub struct Prices {
 
 impl Default for Prices {
     fn default() -> Self {
-        Self { input: 1.0, output: 5.0, cache_read: 0.1, cache_write: 1.25 }
+        Self {
+            input: 1.0,
+            output: 5.0,
+            cache_read: 0.1,
+            cache_write: 1.25,
+        }
     }
 }
 
 impl Prices {
     pub fn of(&self, usage: Usage) -> f64 {
-        let plain = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
+        let plain = usage
+            .input
+            .saturating_sub(usage.cache_read)
+            .saturating_sub(usage.cache_write);
         plain as f64 * self.input
             + usage.output as f64 * self.output
             + usage.cache_read as f64 * self.cache_read
@@ -156,6 +216,9 @@ pub struct Reply {
     /// The model hit its token limit before it finished.
     pub cut_off: bool,
     pub usage: Usage,
+    /// It holds more than these fields show, such as a refusal, an image or a call of one of the provider's own tools.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_unread: bool,
     /// What a codec must send back untouched, such as signed thinking blocks. The core never reads it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opaque: Option<Value>,
@@ -163,11 +226,17 @@ pub struct Reply {
 
 impl Reply {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     pub fn calls(calls: Vec<Call>) -> Self {
-        Self { calls, ..Self::default() }
+        Self {
+            calls,
+            ..Self::default()
+        }
     }
 
     /// Renames calls whose ids `view` has used: some servers number every reply's calls from zero.
@@ -179,7 +248,8 @@ impl Reply {
             Message::Tool { call_id, .. } => Some(call_id.clone()),
             _ => None,
         });
-        let mut taken: std::collections::HashSet<String> = answered.chain([String::new()]).collect();
+        let mut taken: std::collections::HashSet<String> =
+            answered.chain([String::new()]).collect();
         for call in &mut self.calls {
             let mut number = taken.len();
             while !taken.insert(call.id.clone()) {
@@ -194,7 +264,10 @@ impl Reply {
 impl std::fmt::Display for Reply {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let text = (!self.text.is_empty()).then(|| self.text.clone());
-        let lines: Vec<String> = text.into_iter().chain(self.calls.iter().map(Call::to_string)).collect();
+        let lines: Vec<String> = text
+            .into_iter()
+            .chain(self.calls.iter().map(Call::to_string))
+            .collect();
         f.write_str(&lines.join("\n"))
     }
 }
@@ -204,9 +277,17 @@ impl std::fmt::Display for Reply {
 #[serde(tag = "role", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Message {
-    User { text: String },
+    User {
+        text: String,
+    },
     Assistant(Reply),
-    Tool { call_id: String, content: String },
+    Tool {
+        call_id: String,
+        content: String,
+        /// The client or the environment said that the call failed, whatever the content looks like.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+    },
 }
 
 impl Message {
@@ -215,7 +296,27 @@ impl Message {
     }
 
     pub fn tool(call_id: impl Into<String>, content: impl Into<String>) -> Self {
-        Self::Tool { call_id: call_id.into(), content: content.into() }
+        Self::Tool {
+            call_id: call_id.into(),
+            content: content.into(),
+            is_error: false,
+        }
+    }
+
+    /// Sets a result's `is_error`. Other messages stay as they are.
+    pub fn with_error(mut self, failed: bool) -> Self {
+        if let Self::Tool { is_error, .. } = &mut self {
+            *is_error = failed;
+        }
+        self
+    }
+
+    /// How the call that this answers turned out: by its flag, or else by the look of its text.
+    pub fn result_kind(&self) -> ResultKind {
+        match self {
+            Self::Tool { is_error: true, .. } => ResultKind::Failed,
+            other => ResultKind::of(&other.to_text()),
+        }
     }
 
     /// What it says, with any calls.
@@ -243,13 +344,18 @@ pub struct View {
 
 impl View {
     pub fn new(system: impl Into<String>, tools: Vec<Tool>, messages: Vec<Message>) -> Self {
-        Self { system: system.into(), tools, messages }
+        Self {
+            system: system.into(),
+            tools,
+            messages,
+        }
     }
 
     /// A guess at the tokens of the system text and the tools.
     pub fn estimate_preamble_tokens(&self) -> u64 {
-        let tools =
-            self.tools.iter().map(|tool| tool.name.len() + tool.description.len() + tool.parameters.to_string().len());
+        let tools = self.tools.iter().map(|tool| {
+            tool.name.len() + tool.description.len() + tool.parameters.to_string().len()
+        });
         (self.system.len() + tools.sum::<usize>()) as u64 / 4
     }
 }

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::language::Pattern;
-use crate::{Call, Message, Tool};
+use crate::{Call, Message, Reply, Tool};
 
-/// The `[text]` table. With it, the proxy also steers requests that offer no tools.
+/// The `[text]` table. With it, the harness also applies to requests that offer no tools.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TextActions {
@@ -37,10 +37,17 @@ fn default_form() -> String {
 }
 
 impl TextActions {
-    pub fn tools(&self) -> Vec<Tool> {
-        let schema =
-            json!({"type": "object", "properties": {&self.argument: {"type": "string"}}, "required": [self.argument]});
-        self.pattern.iter().map(|_| Tool::new(&self.tool, "", schema.clone())).collect()
+    pub(crate) fn tools(&self) -> Vec<Tool> {
+        let schema = json!({"type": "object", "properties": {&self.argument: {"type": "string"}}, "required": [self.argument]});
+        self.pattern
+            .iter()
+            .map(|_| Tool::new(&self.tool, "", schema.clone()))
+            .collect()
+    }
+
+    /// Whether an agent with these tools is a text-only one. A recorded one has the tool that stood for its actions.
+    pub(crate) fn stand_in_for(&self, tools: &[Tool]) -> bool {
+        tools.is_empty() || tools == self.tools()
     }
 
     fn find(&self, text: &str) -> Option<std::ops::Range<usize>> {
@@ -48,41 +55,64 @@ impl TextActions {
         Some(found.get(1).or(found.get(0))?.range())
     }
 
-    /// The call in a reply's text. `place` is the reply's among the client's messages.
-    pub fn read_call(&self, text: &str, place: usize) -> Option<Call> {
-        let action = &text[self.find(text)?];
-        Some(Call::new(format!("t{place:08}"), &self.tool, json!({&self.argument: action})))
+    /// A reply with its action as a call. `place` is the reply's among the client's messages.
+    pub(crate) fn lift_reply(&self, mut reply: Reply, place: usize) -> Reply {
+        if reply.calls.is_empty()
+            && let Some(range) = self.find(&reply.text)
+        {
+            let arguments = json!({&self.argument: reply.text[range]});
+            reply
+                .calls
+                .push(Call::new(format!("t{place:08}"), &self.tool, arguments));
+        }
+        reply
     }
 
-    /// A conversation with its actions as calls, and the turns that answer them as results.
-    pub fn lift<'m>(&self, messages: impl Iterator<Item = &'m Message>) -> Vec<Message> {
-        let mut open = None;
-        let lift = |(place, message): (usize, &Message)| match (message.clone(), open.take()) {
-            (Message::User { text }, Some(id)) => Message::tool(id, text),
-            (Message::Assistant(mut reply), _) => {
-                reply.calls.extend(self.read_call(&reply.text, place));
-                open = reply.calls.last().map(|call| call.id.clone());
-                Message::Assistant(reply)
+    /// Messages with their actions as calls, and the turns that answer those as results. `awaited` is the id of a call
+    /// that came just before them.
+    pub(crate) fn lift(
+        &self,
+        messages: Vec<Message>,
+        first_place: usize,
+        mut awaited: Option<String>,
+    ) -> Vec<Message> {
+        let mut lifted = Vec::new();
+        for (place, message) in (first_place..).zip(messages) {
+            lifted.push(match (message, awaited.take()) {
+                (Message::User { text }, Some(id)) => Message::tool(id, text),
+                (Message::Assistant(reply), _) => {
+                    let reply = self.lift_reply(reply, place);
+                    awaited = reply.calls.last().map(|call| call.id.clone());
+                    Message::Assistant(reply)
+                }
+                (other, _) => other,
+            });
+        }
+        lifted
+    }
+
+    /// A reply with its call as text.
+    pub(crate) fn lower_reply(&self, mut reply: Reply) -> Reply {
+        let calls = std::mem::take(&mut reply.calls);
+        if let Some(action) = calls
+            .first()
+            .and_then(|call| call.argument(&self.argument)?.as_str())
+        {
+            match self.find(&reply.text) {
+                Some(range) => reply.text.replace_range(range, action),
+                None => {
+                    crate::text::append_paragraph(&mut reply.text, &self.form.replace("{}", action))
+                }
             }
-            (other, _) => other,
-        };
-        messages.enumerate().map(lift).collect()
+        }
+        reply
     }
 
     /// A message as the agent would have written it.
-    pub fn lower(&self, message: Message) -> Message {
+    pub(crate) fn lower(&self, message: Message) -> Message {
         match message {
             Message::Tool { content, .. } => Message::user(content),
-            Message::Assistant(mut reply) => {
-                let calls = std::mem::take(&mut reply.calls);
-                if let Some(action) = calls.first().and_then(|call| call.argument(&self.argument)?.as_str()) {
-                    match self.find(&reply.text) {
-                        Some(range) => reply.text.replace_range(range, action),
-                        None => crate::text::append_paragraph(&mut reply.text, &self.form.replace("{}", action)),
-                    }
-                }
-                Message::Assistant(reply)
-            }
+            Message::Assistant(reply) => Message::Assistant(self.lower_reply(reply)),
             other => other,
         }
     }

@@ -48,6 +48,10 @@ pub enum Event {
         system: String,
         tools: Vec<Tool>,
     },
+    /// The client's tools from here on.
+    Tools {
+        tools: Vec<Tool>,
+    },
     /// A message from the client: a user turn, a tool result or history. `shown` is the model's version, if it differs.
     Received {
         message: Message,
@@ -104,31 +108,67 @@ impl Event {
     pub(crate) fn project(&self, side: Side, view: &mut View) {
         let for_model = side == Side::Model;
         let message = match self {
-            Self::Contract { .. } | Self::Hidden { .. } | Self::Compacted { .. } if !for_model => return,
+            Self::Contract { .. } | Self::Hidden { .. } | Self::Compacted { .. } if !for_model => {
+                return;
+            }
             Self::Withheld { .. } | Self::Relayed { .. } if for_model => return,
             Self::Compacted { start, end, digest } => {
                 let end = (*end).min(view.messages.len());
-                view.messages.splice((*start).min(end)..end, digest.iter().cloned());
+                view.messages
+                    .splice((*start).min(end)..end, digest.iter().cloned());
                 return;
             }
-            Self::Generated { fate: Fate::Divided { shown, .. }, .. } if for_model => Message::Assistant(shown.clone()),
+            Self::Generated {
+                fate: Fate::Divided { shown, .. },
+                ..
+            } if for_model => Message::Assistant(shown.clone()),
             Self::Start { system, tools, .. } | Self::Contract { system, tools } => {
                 view.system.clone_from(system);
                 view.tools.clone_from(tools);
                 return;
             }
-            Self::Received { message, shown: Some(shown) } if for_model => match message {
-                Message::Tool { call_id, .. } => Message::tool(call_id, shown),
+            Self::Tools { tools } => {
+                view.tools.clone_from(tools);
+                return;
+            }
+            Self::Received {
+                message,
+                shown: Some(shown),
+            } if for_model => match message {
+                Message::Tool {
+                    call_id, is_error, ..
+                } => Message::tool(call_id, shown).with_error(*is_error),
                 _ => Message::user(shown),
             },
-            Self::Received { message, .. } | Self::Hidden { message } | Self::Withheld { message } => message.clone(),
-            Self::Generated { fate: Fate::Repaired(reply), .. }
-            | Self::Generated { reply, fate: Fate::Passed }
-            | Self::Generated { fate: Fate::Divided { handed: Some(reply), .. }, .. }
+            Self::Received { message, .. }
+            | Self::Hidden { message }
+            | Self::Withheld { message } => message.clone(),
+            Self::Generated {
+                fate: Fate::Repaired(reply),
+                ..
+            }
+            | Self::Generated {
+                reply,
+                fate: Fate::Passed,
+            }
+            | Self::Generated {
+                fate:
+                    Fate::Divided {
+                        handed: Some(reply),
+                        ..
+                    },
+                ..
+            }
             | Self::Relayed { reply }
             | Self::Issued { reply } => Message::Assistant(reply.clone()),
-            Self::Generated { reply, fate: Fate::Vetoed } if for_model => Message::Assistant(reply.clone()),
-            Self::Generated { .. } | Self::Consulted { .. } | Self::Intervention(_) | Self::Stop { .. } => return,
+            Self::Generated {
+                reply,
+                fate: Fate::Vetoed,
+            } if for_model => Message::Assistant(reply.clone()),
+            Self::Generated { .. }
+            | Self::Consulted { .. }
+            | Self::Intervention(_)
+            | Self::Stop { .. } => return,
         };
         view.messages.push(message);
     }
@@ -136,9 +176,23 @@ impl Event {
     /// The reply that the client got by this event.
     pub fn handed_reply(&self) -> Option<&Reply> {
         match self {
-            Self::Received { message: Message::Assistant(reply), .. }
-            | Self::Generated { reply, fate: Fate::Passed }
-            | Self::Generated { fate: Fate::Repaired(reply) | Fate::Divided { handed: Some(reply), .. }, .. }
+            Self::Received {
+                message: Message::Assistant(reply),
+                ..
+            }
+            | Self::Generated {
+                reply,
+                fate: Fate::Passed,
+            }
+            | Self::Generated {
+                fate:
+                    Fate::Repaired(reply)
+                    | Fate::Divided {
+                        handed: Some(reply),
+                        ..
+                    },
+                ..
+            }
             | Self::Issued { reply }
             | Self::Relayed { reply } => Some(reply),
             _ => None,
@@ -189,12 +243,17 @@ impl Transcript {
 
     /// The rules that fired, or would have.
     pub fn fired_rules(&self) -> std::collections::BTreeSet<String> {
-        self.interventions().filter(|done| done.effect != crate::Effect::Fault).map(|done| done.rule.clone()).collect()
+        self.interventions()
+            .filter(|done| done.effect != crate::Effect::Fault)
+            .map(|done| done.rule.clone())
+            .collect()
     }
 
     /// An episode of several agents holds their conversations one after another.
     pub fn conversations(&self) -> impl Iterator<Item = Transcript> {
-        self.events.chunk_by(|_, next| !matches!(next, Event::Start { .. })).map(|events| events.to_vec().into())
+        self.events
+            .chunk_by(|_, next| !matches!(next, Event::Start { .. }))
+            .map(|events| events.to_vec().into())
     }
 
     /// What a session was given, in order, apart from a helper model's answers.
@@ -202,7 +261,9 @@ impl Transcript {
         let (mut inputs, mut in_batch) = (Vec::new(), false);
         for event in &self.events {
             match (event.received_message(), event, inputs.last_mut()) {
-                (Some(message), _, Some(Input::Messages(batch))) if in_batch => batch.push(message.clone()),
+                (Some(message), _, Some(Input::Messages(batch))) if in_batch => {
+                    batch.push(message.clone())
+                }
                 (Some(message), ..) => inputs.push(Input::Messages(vec![message.clone()])),
                 (_, Event::Generated { reply, .. }, _) => inputs.push(Input::Reply(reply.clone())),
                 (_, Event::Issued { .. } | Event::Relayed { .. } | Event::Stop { .. }, _) => {}
@@ -217,7 +278,10 @@ impl Transcript {
     pub fn helper_usage(&self) -> Usage {
         let mut total = Usage::default();
         for event in &self.events {
-            if let Event::Consulted { reply: Some(reply), .. } = event {
+            if let Event::Consulted {
+                reply: Some(reply), ..
+            } = event
+            {
                 total += reply.usage;
             }
         }

@@ -33,13 +33,22 @@ pub(crate) fn audit(
             served.entry(rule).or_default().insert(&episode.task);
         }
     }
-    let is_new = |rule: &String| candidate.parts().any(|(id, _)| id == rule) && start.parts().all(|(id, _)| id != rule);
-    let single = served.into_iter().filter(|(rule, tasks)| tasks.len() == 1 && is_new(rule));
-    let by_task: BTreeMap<&str, bool> = runs.iter().map(|run| (run.task.as_str(), run.success)).collect();
+    let is_new = |rule: &String| {
+        candidate.parts().any(|(id, _)| id == rule) && start.parts().all(|(id, _)| id != rule)
+    };
+    let single = served
+        .into_iter()
+        .filter(|(rule, tasks)| tasks.len() == 1 && is_new(rule));
+    let by_task: BTreeMap<&str, bool> = runs
+        .iter()
+        .map(|run| (run.task.as_str(), run.success))
+        .collect();
     Audit {
         literal: gate::find_literal(&gate::added_text(start, candidate), solutions, history)
             .map(|(task, literal)| (task.to_owned(), literal)),
-        single_task_rules: single.map(|(rule, tasks)| (rule, tasks.into_iter().collect())).collect(),
+        single_task_rules: single
+            .map(|(rule, tasks)| (rule, tasks.into_iter().collect()))
+            .collect(),
         train_tasks: by_task.len(),
         train_successes: by_task.values().filter(|success| **success).count(),
     }

@@ -1,7 +1,7 @@
 //! A played training task, as much as a proposer may know of it: no family, and of the scorer only its result.
 
-use snaffle_core::{Call, Event, Message, ResultKind, Tool, Transcript};
-use snaffle_rollout::{Ending, Outcome};
+use snaffle_core::{Call, Event, Message, ResultKind, Setup, Tool, Transcript};
+use snaffle_runner::{Ending, Outcome};
 
 /// A call that ran, with its result.
 #[derive(Clone, Debug)]
@@ -18,7 +18,12 @@ impl Exchange {
     }
 
     pub(crate) fn arguments(&self) -> impl Iterator<Item = (&String, &serde_json::Value)> {
-        self.call.arguments.value().and_then(|arguments| arguments.as_object()).into_iter().flatten()
+        self.call
+            .arguments
+            .value()
+            .and_then(|arguments| arguments.as_object())
+            .into_iter()
+            .flatten()
     }
 }
 
@@ -39,6 +44,8 @@ pub struct Episode {
     /// False for a log without a reward, whose `success` then says nothing.
     pub is_scored: bool,
     pub wrong_write: bool,
+    /// The scorer's words on why.
+    pub feedback: Option<String>,
     pub ending: Ending,
     pub transcript: Transcript,
 }
@@ -48,8 +55,13 @@ impl Episode {
     pub fn all_of(outcome: &Outcome) -> Vec<Self> {
         let episode = |transcript| Self {
             wrong_write: outcome.score.wrong_write,
+            feedback: outcome.score.feedback.clone(),
             ending: outcome.ending.clone(),
-            ..Self::new(&outcome.task.id, Some(f64::from(outcome.success())), transcript)
+            ..Self::new(
+                &outcome.task.id,
+                Some(f64::from(outcome.success())),
+                transcript,
+            )
         };
         outcome.transcript.conversations().map(episode).collect()
     }
@@ -66,12 +78,14 @@ impl Episode {
                     open = &reply.calls;
                     closing = reply.calls.is_empty().then(|| reply.text.clone());
                 }
-                Message::Tool { call_id, content } => {
+                Message::Tool {
+                    call_id, content, ..
+                } => {
                     let call = open.iter().find(|call| call.id == *call_id).cloned();
                     exchanges.extend(call.map(|call| Exchange {
                         call,
                         result: content.clone(),
-                        kind: ResultKind::of(content),
+                        kind: message.result_kind(),
                     }));
                 }
                 _ => {}
@@ -91,16 +105,34 @@ impl Episode {
             success: reward >= Some(1.0),
             is_scored: reward.is_some(),
             wrong_write: false,
+            feedback: None,
             ending: Ending::Finished,
             transcript,
         }
     }
+
+    /// What a session needs in order to replay it.
+    pub fn setup(&self, model: &str) -> Setup {
+        let mut setup = Setup::new(&self.system, self.tools.clone());
+        model.clone_into(&mut setup.model);
+        setup.agent.clone_from(&self.agent);
+        setup
+    }
+
+    pub(crate) fn is_flawless(&self) -> bool {
+        self.success && !self.wrong_write
+    }
+
     pub(crate) fn calls(&self, tool: &str) -> bool {
-        self.exchanges.iter().any(|exchange| exchange.call.name == tool)
+        self.exchanges
+            .iter()
+            .any(|exchange| exchange.call.name == tool)
     }
 
     pub(crate) fn ends_with(&self, tool: &str) -> bool {
-        self.exchanges.last().is_some_and(|exchange| exchange.call.name == tool)
+        self.exchanges
+            .last()
+            .is_some_and(|exchange| exchange.call.name == tool)
     }
 }
 

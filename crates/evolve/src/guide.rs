@@ -16,22 +16,51 @@ fn describe(name: &str, root: &Path, runs: &[Episode]) -> Option<BTreeMap<String
     let handbook = Handbook::open(root, None).ok()?;
     let mut sites = format!("# Where each group of failures may come from, in `{name}/`\n");
     for group in group_failures(runs).into_iter().take(LINKED_GROUPS) {
-        let details: Vec<&str> = group.examples.iter().map(|example| example.detail.as_str()).collect();
-        let mut located =
-            handbook.locate(&format!("{} {}", group.kind, details.join(" ").replace(". ", " ")), Without::default());
+        let details: Vec<&str> = group
+            .examples
+            .iter()
+            .map(|example| example.detail.as_str())
+            .collect();
+        let mut located = handbook.locate(
+            &format!("{} {}", group.kind, details.join(" ").replace(". ", " ")),
+            Without::default(),
+        );
         located.fit(TOKENS_PER_GROUP);
-        sites += &format!("\n## {}: {} ({} tasks)\n\n{located}\n", group.cause, group.kind, group.tasks);
+        sites += &format!(
+            "\n## {}: {} ({} tasks)\n\n{located}\n",
+            group.cause, group.kind, group.tasks
+        );
     }
-    let pages = handbook.skill(name).into_iter().chain([("failures.md".to_owned(), sites)]);
-    Some(pages.map(|(path, text)| (format!("handbook/{name}/{path}"), text)).collect())
+    let pages = handbook
+        .skill(name)
+        .into_iter()
+        .chain([("failures.md".to_owned(), sites)]);
+    Some(
+        pages
+            .map(|(path, text)| (format!("handbook/{name}/{path}"), text))
+            .collect(),
+    )
 }
 
-pub(crate) fn files(evolution: &Evolution, harness: &Harness, runs: &[Episode]) -> BTreeMap<String, String> {
-    let folder = tempfile::tempdir().ok().map(|scratch| (scratch.path().join("harness"), scratch));
-    let written = folder.as_ref().filter(|(path, _)| snaffle_rollout::write_harness(harness, path).is_ok());
+pub(crate) fn files(
+    evolution: &Evolution,
+    harness: &Harness,
+    runs: &[Episode],
+) -> BTreeMap<String, String> {
+    let folder = tempfile::tempdir()
+        .ok()
+        .map(|scratch| (scratch.path().join("harness"), scratch));
+    let written = folder
+        .as_ref()
+        .filter(|(path, _)| snaffle_harness::write_harness(harness, path).is_ok());
     let own = written.and_then(|(path, _)| describe("harness", path, runs));
     own.into_iter()
-        .chain(evolution.env.source().and_then(|source| describe("source", source, runs)))
+        .chain(
+            evolution
+                .env
+                .source()
+                .and_then(|source| describe("source", source, runs)),
+        )
         .flatten()
         .collect()
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use snaffle_core::Harness;
-use snaffle_rollout::Fault;
+use snaffle_runner::Fault;
 use snaffle_store::Store;
 
 use crate::{Evolution, Trial};
@@ -14,7 +14,7 @@ const PREFIX: &str = "evolution ";
 impl Evolution {
     /// Adds an entry to this evolution's ledger, unless a run that this one resumes has done so.
     pub fn record(&self, entry: &Value) -> Result<(), Fault> {
-        let about = json!({"env": self.env.name(), "tasks": self.env.fingerprint(), "model": self.runner.model.name(), "baseline": self.baseline.version()});
+        let about = json!({"env": self.env.name(), "tasks": self.env.fingerprint(), "model": self.runner.model_name(), "baseline": self.baseline.version()});
         let (key, store) = (format!("{PREFIX}{about}"), &self.runner.store);
         if !store.ledger(&key)?.contains(entry) {
             store.append_ledger(&key, entry)?;
@@ -28,7 +28,10 @@ impl Evolution {
         parent: &Harness,
         candidate: Option<&Harness>,
     ) -> Result<(), Fault> {
-        candidate.into_iter().chain([parent]).try_for_each(|harness| self.runner.store.save_harness(harness))?;
+        candidate
+            .into_iter()
+            .chain([parent])
+            .try_for_each(|harness| self.runner.store.save_harness(harness))?;
         self.record(&json!({"trial": trial}))
     }
 }
@@ -39,7 +42,10 @@ pub fn evolutions(store: &Store) -> Result<Vec<Value>, Fault> {
         let mut about: Value = serde_json::from_str(&key[PREFIX.len()..]).map_err(Fault::new)?;
         let entries = store.ledger(&key)?;
         for (kind, list) in [("trial", "trials"), ("result", "results")] {
-            about[list] = entries.iter().filter_map(|entry| entry.get(kind).cloned()).collect();
+            about[list] = entries
+                .iter()
+                .filter_map(|entry| entry.get(kind).cloned())
+                .collect();
         }
         Ok(about)
     };
@@ -50,10 +56,23 @@ pub fn evolutions(store: &Store) -> Result<Vec<Value>, Fault> {
 pub fn diff(before: &BTreeMap<String, String>, after: &BTreeMap<String, String>) -> String {
     let file = |path: &String| {
         let (old, new) = (before.get(path), after.get(path));
-        let name =
-            |side: &str, text: Option<&String>| text.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"));
-        let lines = similar::TextDiff::from_lines(old.map_or("", String::as_str), new.map_or("", String::as_str));
-        lines.unified_diff().header(&name("a", old), &name("b", new)).to_string()
+        let name = |side: &str, text: Option<&String>| {
+            text.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
+        };
+        let lines = similar::TextDiff::from_lines(
+            old.map_or("", String::as_str),
+            new.map_or("", String::as_str),
+        );
+        lines
+            .unified_diff()
+            .header(&name("a", old), &name("b", new))
+            .to_string()
     };
-    before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().map(file).collect()
+    before
+        .keys()
+        .chain(after.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(file)
+        .collect()
 }

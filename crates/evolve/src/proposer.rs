@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use serde::Serialize;
 use snaffle_core::{Grant, Harness, Layer};
-use snaffle_rollout::Fault;
+use snaffle_runner::Fault;
 
-use crate::{Episode, Trial};
+use crate::{Episode, Trial, Workbench};
 
 /// Where the solved episodes came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -27,7 +27,7 @@ impl std::fmt::Display for Origin {
     }
 }
 
-/// All of it comes from training tasks.
+/// All of it comes from training tasks, with well-known forms of secret masked.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Evidence<'a> {
@@ -47,6 +47,10 @@ pub struct Evidence<'a> {
     pub stale: &'a BTreeSet<String>,
     /// More files for a proposer that has a folder, such as the handbook.
     pub guide: Option<&'a BTreeMap<String, String>>,
+    /// The owner's written policy.
+    pub policy: Option<&'a str>,
+    /// Plays an edit on training tasks before it is handed in.
+    pub workbench: Option<&'a Workbench<'a>>,
 }
 
 /// A proposed change.
@@ -64,13 +68,32 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub fn new(title: impl Into<String>, layer: Layer, support: usize, files: BTreeMap<String, String>) -> Self {
-        Self { title: title.into(), layer: Some(layer), support: Some(support), files }
+    pub fn new(
+        title: impl Into<String>,
+        layer: Layer,
+        support: usize,
+        files: BTreeMap<String, String>,
+    ) -> Self {
+        Self {
+            title: title.into(),
+            layer: Some(layer),
+            support: Some(support),
+            files,
+        }
     }
 
     /// An edit that comes with no evidence of its own.
-    pub fn written(title: impl Into<String>, layer: Option<Layer>, files: BTreeMap<String, String>) -> Self {
-        Self { title: title.into(), layer, support: None, files }
+    pub fn written(
+        title: impl Into<String>,
+        layer: Option<Layer>,
+        files: BTreeMap<String, String>,
+    ) -> Self {
+        Self {
+            title: title.into(),
+            layer,
+            support: None,
+            files,
+        }
     }
 }
 

@@ -37,13 +37,19 @@ pub(crate) struct Slot<'e> {
 impl Slot<'_> {
     /// It mostly holds something that the model composes, such as a query or a reason.
     pub fn is_free_text(&self) -> bool {
-        let composed = |used: &&Use| !used.is_grounded() && used.value.split_whitespace().count() >= FREE_TEXT_WORDS;
+        let composed = |used: &&Use| {
+            !used.is_grounded() && used.value.split_whitespace().count() >= FREE_TEXT_WORDS
+        };
         2 * self.uses.iter().filter(composed).count() > self.uses.len()
     }
 }
 
 pub(crate) fn count_tasks<'e>(episodes: impl IntoIterator<Item = &'e Episode>) -> usize {
-    episodes.into_iter().map(|episode| &episode.task).collect::<BTreeSet<_>>().len()
+    episodes
+        .into_iter()
+        .map(|episode| &episode.task)
+        .collect::<BTreeSet<_>>()
+        .len()
 }
 
 pub(crate) fn slots(episodes: &[Episode]) -> Vec<Slot<'_>> {
@@ -55,14 +61,26 @@ pub(crate) fn slots(episodes: &[Episode]) -> Vec<Slot<'_>> {
                     episode,
                     step,
                     in_request: mentions(&episode.request, &value),
-                    in_results: episode.exchanges[..step].iter().any(|earlier| mentions(&earlier.result, &value)),
+                    in_results: episode.exchanges[..step]
+                        .iter()
+                        .any(|earlier| mentions(&earlier.result, &value)),
                     value,
                 });
-                slots.entry((&exchange.call.name, argument)).or_default().extend(uses);
+                slots
+                    .entry((&exchange.call.name, argument))
+                    .or_default()
+                    .extend(uses);
             }
         }
     }
-    slots.into_iter().map(|((tool, argument), uses)| Slot { tool, argument, uses }).collect()
+    slots
+        .into_iter()
+        .map(|((tool, argument), uses)| Slot {
+            tool,
+            argument,
+            uses,
+        })
+        .collect()
 }
 
 /// Drops solutions that state an answer with no working, if most have one: they would teach a model to guess.

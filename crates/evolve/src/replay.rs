@@ -1,10 +1,11 @@
-//! Feeding recorded turns to another harness, which costs no model call.
+//! The questions that a search and the `replay` command put to a replay.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use snaffle_core::{
-    Effect, Event, Grant, Harness, Input, Intervention, Message, Reply, ResultKind, Session, Setup, Step, shorten,
+    Effect, Enforcement, Event, Grant, Harness, Intervention, Message, Replay, ResultKind, Setup,
+    shorten,
 };
 
 use crate::Episode;
@@ -20,34 +21,56 @@ pub struct Replayed {
 
 /// The record goes on as it did, so this says nothing of what the model would have done next.
 pub fn replay(harness: &Arc<Harness>, model: &str, episode: &Episode) -> Replayed {
-    let mut setup = Setup::new(&episode.system, episode.tools.clone());
-    (setup.model, setup.agent, setup.observe) = (model.to_owned(), episode.agent.clone(), true);
-    let mut session = Session::new(harness.clone(), setup);
-    let is_reply = |message: &Message| matches!(message, Message::Assistant(_));
-    for batch in episode.transcript.client_view().messages.chunk_by(|a, b| !is_reply(a) && !is_reply(b)) {
-        let was_asked_for =
-            matches!(&batch[0], Message::Assistant(reply) if session.advance(Input::Reply(reply.clone())).is_ok());
-        if !was_asked_for {
-            drop(session.advance(Input::Messages(batch.to_vec())));
-        }
-    }
-    let events = session.transcript().events();
-    let was_accepted = |done: &Intervention, later: &[Event]| {
-        let calls = later.iter().find_map(Event::handed_reply).map_or(&[][..], |reply| &reply.calls);
-        let is_meant =
-            |id: &String| calls.iter().any(|call| call.id == *id && shorten(&call.to_string(), 2000) == done.before);
-        let mut results = later.iter().filter_map(Event::received_message).take(calls.len());
-        results.any(|result| matches!(result, Message::Tool { call_id, content } if is_meant(call_id) && ResultKind::of(content) != ResultKind::Failed))
+    let mut setup = episode.setup(model);
+    setup.observe = true;
+    let mut replayed = Replayed {
+        interventions: Vec::new(),
+        disturbed: Vec::new(),
     };
-    let disturbed = events.iter().enumerate().filter_map(|(place, event)| match event {
-        Event::Intervention(done)
-            if matches!(done.effect, Effect::Veto | Effect::Repair) && was_accepted(done, &events[place..]) =>
-        {
-            Some(done.clone())
-        }
-        _ => None,
-    });
-    Replayed { disturbed: disturbed.collect(), interventions: session.transcript().interventions().cloned().collect() }
+    for context in episode.transcript.contexts() {
+        let replay = Replay::of(harness.clone(), setup.clone(), context.into_inputs());
+        let transcript = replay.session().transcript();
+        replayed
+            .interventions
+            .extend(transcript.interventions().cloned());
+        replayed.disturbed.extend(disturbances(transcript.events()));
+    }
+    replayed
+}
+
+fn disturbances(events: &[Event]) -> Vec<Intervention> {
+    let was_accepted = |done: &Intervention, later: &[Event]| {
+        let calls = later
+            .iter()
+            .find_map(Event::handed_reply)
+            .map_or(&[][..], |reply| &reply.calls);
+        let is_meant = |id: &String| {
+            calls
+                .iter()
+                .any(|call| call.id == *id && shorten(&call.to_string(), 2000) == done.before)
+        };
+        let mut results = later
+            .iter()
+            .filter_map(Event::received_message)
+            .take(calls.len());
+        results.any(|result| {
+            matches!(result, Message::Tool { call_id, .. } if is_meant(call_id))
+                && result.result_kind() != ResultKind::Failed
+        })
+    };
+    let disturbed = events
+        .iter()
+        .enumerate()
+        .filter_map(|(place, event)| match event {
+            Event::Intervention(done)
+                if matches!(done.effect, Effect::Veto | Effect::Repair)
+                    && was_accepted(done, &events[place..]) =>
+            {
+                Some(done.clone())
+            }
+            _ => None,
+        });
+    disturbed.collect()
 }
 
 /// What a replay needs besides the episode.
@@ -56,43 +79,67 @@ pub(crate) struct Stage {
     pub model: String,
     pub grants: BTreeSet<Grant>,
     pub max_steps: Option<u32>,
+    pub enforcement: Enforcement,
 }
 
 impl Stage {
-    fn session(&self, harness: &Arc<Harness>, episode: &Episode) -> Session {
-        let mut setup = Setup::new(&episode.system, episode.tools.clone());
-        setup.model.clone_from(&self.model);
+    fn setup(&self, episode: &Episode) -> Setup {
+        let mut setup = episode.setup(&self.model);
         setup.grants.clone_from(&self.grants);
-        setup.agent.clone_from(&episode.agent);
         setup.max_steps = self.max_steps;
-        Session::new(harness.clone(), setup)
+        setup.enforcement = self.enforcement;
+        setup
     }
 
     /// Whether `candidate` would have done anything in this episode that `incumbent` did not.
-    pub fn changes(&self, incumbent: &Arc<Harness>, candidate: &Arc<Harness>, episode: &Episode) -> bool {
-        let effects = |harness| {
-            let mut session = self.session(harness, episode);
-            let steps: Vec<_> = episode.transcript.inputs().into_iter().map(|input| session.advance(input)).collect();
-            // The episode is over by the last step, whatever the session would do next.
-            (steps.split_last().map(|(_, steps)| steps.to_vec()), session.transcript().client_view(), {
-                session.view().clone()
-            })
+    pub fn changes(
+        &self,
+        incumbent: &Arc<Harness>,
+        candidate: &Arc<Harness>,
+        episode: &Episode,
+    ) -> bool {
+        let [before, after] = [incumbent, candidate].map(|harness| {
+            Replay::of(
+                harness.clone(),
+                self.setup(episode),
+                episode.transcript.inputs(),
+            )
+        });
+        // The episode is over by the last step, whatever the session would do next.
+        let steps = |replay: &Replay| {
+            replay
+                .steps()
+                .split_last()
+                .map(|(_, earlier)| earlier.to_vec())
         };
-        effects(incumbent) != effects(candidate)
+        steps(&before) != steps(&after)
+            || before.session().view() != after.session().view()
+            || before.session().transcript().client_view()
+                != after.session().transcript().client_view()
     }
 
     /// A solution as the model would see it under `harness`, or `None` if the harness refuses or cuts short a call.
     pub fn walk(&self, harness: &Arc<Harness>, solution: &Episode) -> Option<Vec<Message>> {
-        let mut session = self.session(harness, solution);
-        let mut step = session.advance(Input::Messages(vec![Message::user(&solution.request)])).ok()?;
-        for exchange in &solution.exchanges {
-            if matches!(step, Step::Ask(_)) {
-                step = session.advance(Input::Reply(Reply::calls(vec![exchange.call.clone()]))).ok()?;
-            }
-            let Step::Execute(reply) = &step else { return None };
-            let call = reply.calls.first().filter(|call| call.name == exchange.call.name)?;
-            step = session.advance(Input::Messages(vec![Message::tool(&call.id, &exchange.result)])).ok()?;
-        }
-        Some(session.view().messages.clone())
+        // No helper model answers here, and a review without one refuses.
+        let reviews: Vec<String> = harness
+            .rules()
+            .filter(|rule| rule.mechanism == "review")
+            .map(|rule| rule.id)
+            .collect();
+        let reviews: Vec<&str> = reviews.iter().map(String::as_str).collect();
+        let harness = if reviews.is_empty() {
+            harness.clone()
+        } else {
+            Arc::new(harness.without(&reviews).ok()?)
+        };
+        let replay = Replay::of(
+            harness,
+            self.setup(solution),
+            crate::solutions::inputs(solution),
+        );
+        replay
+            .first_divergence()
+            .is_none()
+            .then(|| replay.session().transcript().model_view().messages)
     }
 }

@@ -1,70 +1,156 @@
 //! The facts of a whole tree, kept in step with it. Only changed files are read again.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::facts::{self, Language, Unit};
+use crate::facts::{self, Imports, Language, Unit};
+use crate::minified::is_minified;
+use crate::paths::Purpose;
+use crate::text;
+use crate::vocabulary::VOCABULARY_TEXT;
+use crate::words::{exact, hash};
 
 /// The largest source file that is mapped.
 pub const MAX_FILE_BYTES: u64 = 2 << 20;
-/// Code whose lines average more than this is minified.
-const MINIFIED_LINE_BYTES: usize = 400;
+pub(crate) const MINIFIED: &str = "it is minified, and is left out";
 /// A file this new could change again without its time stamp moving, so it is read again next time.
 const UNSETTLED: Duration = Duration::from_millis(50);
-/// The index is only a cache: one with another header is built again.
-const HEADER: &str = concat!("snaffle handbook index 1 ", env!("CARGO_PKG_VERSION"), "\n");
+/// Raise it when the facts of an unchanged file change.
+const FACTS_VERSION: u32 = 4;
+/// The cache is in this many parts, so that one edit rewrites a small share of it.
+const SHARDS: usize = 32;
 /// Other people's code, and what a build makes.
-const SKIPPED_FOLDERS: [&str; 8] =
-    ["node_modules", "target", "vendor", "venv", "site-packages", "__pycache__", "__snapshots__", "__fixtures__"];
+const SKIPPED_FOLDERS: [&str; 8] = [
+    "node_modules",
+    "target",
+    "vendor",
+    "venv",
+    "site-packages",
+    "__pycache__",
+    "__snapshots__",
+    "__fixtures__",
+];
+
+/// While this stays the same, so does the file.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    size: u64,
+    modified: SystemTime,
+    /// When its entry last changed, in nanoseconds. No program can set this back.
+    changed: i64,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Option<Self> {
+        let details = path.metadata().ok()?;
+        let changed = details
+            .ctime()
+            .wrapping_mul(1_000_000_000)
+            .wrapping_add(details.ctime_nsec());
+        Some(Self {
+            size: details.len(),
+            modified: details.modified().ok()?,
+            changed,
+        })
+    }
+
+    fn is_settled(&self) -> bool {
+        self.modified.elapsed().map_or(true, |age| age > UNSETTLED)
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct File {
     /// From the root, with `/`.
     pub path: String,
     pub language: Language,
-    /// Its size, and when its content and its entry last changed. `None` if that cannot be trusted.
-    stamp: Option<(u64, SystemTime, i64)>,
+    pub purpose: Purpose,
+    /// `None` if it cannot be trusted.
+    stamp: Option<Stamp>,
+    /// The module's own unit comes first. A file that is left out has none.
     pub units: Vec<Unit>,
+    pub imports: Imports,
     pub problem: Option<String>,
 }
 
 impl File {
-    /// Tests, examples and documentation show behaviour, but do not make it.
-    pub fn is_aside(&self) -> bool {
-        const FOLDERS: [&str; 10] =
-            ["test", "tests", "__tests__", "testdata", "examples", "benches", "docs", "doc", "website", "fixtures"];
-        let (folders, name) = self.path.rsplit_once('/').unwrap_or(("", &self.path));
-        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-        folders.split('/').any(|folder| FOLDERS.contains(&folder))
-            || ["_test", "_tests", ".test", ".test-d", ".spec", ".d", ".config"]
-                .iter()
-                .any(|ending| stem.ends_with(ending))
-            || ["tests", "conftest"].contains(&stem)
-            || stem.starts_with("test_") && folders.is_empty()
+    fn read(root: &Path, path: String, language: Language) -> Self {
+        let stamp = Stamp::of(&root.join(&path));
+        let mut file = Self {
+            purpose: Purpose::of(&path, false),
+            path,
+            language,
+            stamp: stamp.filter(Stamp::is_settled),
+            units: Vec::new(),
+            imports: Imports::default(),
+            problem: None,
+        };
+        file.problem = if stamp.is_some_and(|stamp| stamp.size > MAX_FILE_BYTES) {
+            Some(format!(
+                "it is over {MAX_FILE_BYTES} bytes, and is left out"
+            ))
+        } else {
+            match text::read(&root.join(&file.path)) {
+                Ok(bytes) => file.parse(&bytes).map(str::to_owned),
+                Err(error) => Some(error.to_string()),
+            }
+        };
+        file
+    }
+
+    /// Takes the facts, and says what is wrong with the file, if anything.
+    fn parse(&mut self, bytes: &[u8]) -> Option<&'static str> {
+        let source = String::from_utf8_lossy(bytes);
+        if source.contains('\0') {
+            return Some("it is binary, and is left out");
+        }
+        if is_minified(self.language, &self.path, &source) {
+            self.purpose = Purpose::Aside;
+            return Some(MINIFIED);
+        }
+        let facts = facts::read(self.language, &self.path, &source);
+        self.purpose = Purpose::of(
+            &self.path,
+            source.starts_with("#!") || source.contains("if __name__ =="),
+        );
+        self.units = facts.units;
+        self.imports = facts.imports;
+        match source {
+            Cow::Owned(_) => Some("it is not UTF-8; what could be read is mapped"),
+            _ => facts
+                .has_syntax_error
+                .then_some("it has syntax that the parser does not know; the rest is mapped"),
+        }
     }
 }
 
 /// The files under `root` that are behaviour, by its ignore files, and what could not be listed.
 pub fn source_files(root: &Path) -> (Vec<(String, Language)>, Vec<String>) {
     let is_wanted = |entry: &ignore::DirEntry| {
+        if entry.depth() == 0 || !entry.file_type().is_some_and(|kind| kind.is_dir()) {
+            return true;
+        }
         let name = entry.file_name().to_string_lossy();
-        let is_output = matches!(&*name, "dist" | "build") && entry.path().with_file_name("src").is_dir();
-        entry.depth() == 0
-            || !(entry.file_type().is_some_and(|kind| kind.is_dir())
-                && (is_output || SKIPPED_FOLDERS.contains(&&*name)))
+        let is_output =
+            matches!(&*name, "dist" | "build") && entry.path().with_file_name("src").is_dir();
+        !is_output
+            && !SKIPPED_FOLDERS.contains(&&*name)
+            && !crate::render::is_exported_skill(entry.path())
     };
-    let (mut files, mut problems) = (Vec::new(), Vec::new());
-    for entry in ignore::WalkBuilder::new(root)
-        .require_git(false)
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.require_git(false)
         .parents(false)
         .git_global(false)
-        .filter_entry(is_wanted)
-        .build()
-    {
+        .filter_entry(is_wanted);
+    let mut files = Vec::new();
+    let mut problems = Vec::new();
+    for entry in walk.build() {
         let entry = match entry {
             Ok(entry) => entry,
             Err(error) => {
@@ -72,9 +158,16 @@ pub fn source_files(root: &Path) -> (Vec<(String, Language)>, Vec<String>) {
                 continue;
             }
         };
-        let path = entry.path().strip_prefix(root).unwrap_or(entry.path()).to_string_lossy().into_owned();
+        let path = entry
+            .path()
+            .strip_prefix(root)
+            .unwrap_or(entry.path())
+            .to_string_lossy()
+            .into_owned();
         match (entry.file_type(), Language::of(&path)) {
-            (Some(kind), language) if kind.is_symlink() && (language.is_some() || !entry.path().is_file()) => {
+            (Some(kind), language)
+                if kind.is_symlink() && (language.is_some() || !entry.path().is_file()) =>
+            {
                 problems.push(format!("{path}: it is a link, and links are not followed"));
             }
             (Some(kind), Some(language)) if kind.is_file() => files.push((path, language)),
@@ -85,116 +178,100 @@ pub fn source_files(root: &Path) -> (Vec<(String, Language)>, Vec<String>) {
     (files, problems)
 }
 
-fn stamp(path: &Path) -> Option<(u64, SystemTime, i64)> {
-    use std::os::unix::fs::MetadataExt;
-    let details = path.metadata().ok()?;
-    Some((
-        details.len(),
-        details.modified().ok()?,
-        details.ctime().wrapping_mul(1_000_000_000).wrapping_add(details.ctime_nsec()),
-    ))
-}
-
-/// A file whose lines end in carriage returns alone has as many lines as an editor shows.
-pub(crate) fn with_line_feeds(mut bytes: Vec<u8>) -> Vec<u8> {
-    if !bytes.contains(&b'\n') {
-        bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
-    }
-    bytes
-}
-
-fn read(root: &Path, path: String, language: Language) -> File {
-    let stamp = stamp(&root.join(&path));
-    let bytes = match stamp {
-        Some((size, ..)) if size > MAX_FILE_BYTES => Err(format!("it is over {MAX_FILE_BYTES} bytes, and is left out")),
-        _ => std::fs::read(root.join(&path)).map_err(|error| error.to_string()),
-    };
-    let parse = |bytes: Vec<u8>| {
-        let bytes = with_line_feeds(bytes);
-        let source = String::from_utf8_lossy(&bytes);
-        if source.contains('\0') {
-            return Err("it is binary or UTF-16, and is left out".to_owned());
-        }
-        if language.is_code()
-            && source.len() > 5000
-            && source.len() / source.lines().count().max(1) > MINIFIED_LINE_BYTES
-        {
-            return Err("it is minified, and is left out".to_owned());
-        }
-        let (units, is_sound) = facts::read(language, &path, source.trim_start_matches('\u{feff}'));
-        let problem = match source {
-            std::borrow::Cow::Owned(_) => Some("it is not UTF-8; what could be read is mapped"),
-            _ => (!is_sound).then_some("it has syntax that the parser does not know; the rest is mapped"),
-        };
-        Ok((units, problem.map(str::to_owned)))
-    };
-    let (units, problem) = bytes.and_then(parse).unwrap_or_else(|problem| (Vec::new(), Some(problem)));
-    let is_settled = |(_, modified, _): &(u64, SystemTime, i64)| modified.elapsed().map_or(true, |age| age > UNSETTLED);
-    File { path, language, stamp: stamp.filter(is_settled), units, problem }
-}
-
-#[derive(Default)]
 pub(crate) struct Index {
     pub files: Vec<File>,
     /// Links and folders that could not be listed.
     pub unlisted: Vec<String>,
-    /// The cache is in this many parts, so that one edit rewrites a small share of it.
-    shards: Vec<PathBuf>,
+    /// Where the facts are cached.
+    folder: Option<PathBuf>,
 }
 
-const SHARDS: u64 = 32;
+/// The index is only a cache: one with another header is built again.
+fn header() -> String {
+    let vocabulary = hash(VOCABULARY_TEXT.as_bytes());
+    format!(
+        "snaffle handbook index {FACTS_VERSION} {} {vocabulary:016x}\n",
+        env!("CARGO_PKG_VERSION")
+    )
+}
 
 fn shard_of(path: &str) -> usize {
-    (crate::words::exact(path) % SHARDS as u32) as usize
+    exact(path) as usize % SHARDS
+}
+
+fn shard_path(folder: &Path, shard: usize) -> PathBuf {
+    folder.join(format!("facts-{shard}.bin"))
 }
 
 impl Index {
     pub fn load(folder: Option<&Path>) -> Self {
-        let shards: Vec<PathBuf> = folder
-            .iter()
-            .flat_map(|folder| (0..SHARDS).map(move |number| folder.join(format!("facts-{number}.bin"))))
-            .collect();
-        let load = |path: &PathBuf| {
-            postcard::from_bytes::<Vec<File>>(std::fs::read(path).ok()?.strip_prefix(HEADER.as_bytes())?).ok()
+        let header = header();
+        let load = |shard: usize| -> Option<Vec<File>> {
+            let bytes = std::fs::read(shard_path(folder?, shard)).ok()?;
+            postcard::from_bytes(bytes.strip_prefix(header.as_bytes())?).ok()
         };
+        let files = (0..SHARDS)
+            .into_par_iter()
+            .filter_map(load)
+            .flatten_iter()
+            .collect();
         Self {
-            files: shards.par_iter().flat_map_iter(|path| load(path).unwrap_or_default()).collect(),
+            files,
             unlisted: Vec::new(),
-            shards,
+            folder: folder.map(Path::to_owned),
         }
     }
 
     /// Brings it up to date, and counts the files that were read or have gone.
     pub fn resync(&mut self, root: &Path) -> usize {
         let (listed, unlisted) = source_files(root);
-        let mut known: HashMap<String, File> =
-            std::mem::take(&mut self.files).into_iter().map(|file| (file.path.clone(), file)).collect();
-        let listed: Vec<_> = listed.into_iter().map(|(path, language)| (known.remove(&path), path, language)).collect();
-        let update = |(old, path, language): (Option<File>, String, Language)| match old {
-            Some(old) if old.stamp.is_some() && old.stamp == stamp(&root.join(&path)) => (old, false),
-            _ => (read(root, path, language), true),
-        };
-        let (files, is_new): (Vec<File>, Vec<bool>) = listed.into_par_iter().map(update).unzip();
-        let changed: Vec<usize> = files
+        let mut known: HashMap<String, File> = self
+            .files
+            .drain(..)
+            .map(|file| (file.path.clone(), file))
+            .collect();
+        let mut unread = Vec::new();
+        for (path, language) in listed {
+            match known.remove(&path) {
+                Some(file)
+                    if file.stamp.is_some() && file.stamp == Stamp::of(&root.join(&path)) =>
+                {
+                    self.files.push(file)
+                }
+                _ => unread.push((path, language)),
+            }
+        }
+        let changed: Vec<usize> = unread
             .iter()
-            .zip(is_new)
-            .filter(|(_, is_new)| *is_new)
-            .map(|(file, _)| &file.path)
+            .map(|(path, _)| path)
             .chain(known.keys())
             .map(|path| shard_of(path))
             .collect();
-        self.shards.par_iter().enumerate().filter(|(number, _)| changed.contains(number)).for_each(|(number, path)| {
-            let part: Vec<&File> = files.iter().filter(|file| shard_of(&file.path) == number).collect();
-            // A cache that cannot be written costs only time.
-            let _ = postcard::to_extend(&part, HEADER.as_bytes().to_vec()).map(|bytes| write_whole(path, &bytes));
-        });
-        (self.files, self.unlisted) = (files, unlisted);
+        self.files.par_extend(
+            unread
+                .into_par_iter()
+                .map(|(path, language)| File::read(root, path, language)),
+        );
+        self.files.sort_by(|a, b| a.path.cmp(&b.path));
+        self.unlisted = unlisted;
+        changed
+            .iter()
+            .collect::<BTreeSet<_>>()
+            .into_par_iter()
+            .for_each(|shard| self.save(*shard));
         changed.len()
     }
-}
 
-/// Readers see the old file or the new one, never a part.
-pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let draft = path.with_extension(format!("{}.tmp", std::process::id()));
-    std::fs::write(&draft, bytes).and_then(|()| std::fs::rename(&draft, path))
+    fn save(&self, shard: usize) {
+        let Some(folder) = &self.folder else { return };
+        let files: Vec<&File> = self
+            .files
+            .iter()
+            .filter(|file| shard_of(&file.path) == shard)
+            .collect();
+        if let Ok(bytes) = postcard::to_extend(&files, header().into_bytes()) {
+            // A cache that cannot be written costs only time.
+            let _ = text::write_whole(&shard_path(folder, shard), &bytes);
+        }
+    }
 }

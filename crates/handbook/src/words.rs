@@ -6,6 +6,8 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 use rust_stemmers::{Algorithm, Stemmer};
 
+use crate::vocabulary::VOCABULARY_FILE;
+
 pub(crate) type Term = u32;
 
 const MAX_WORD_BYTES: usize = 80;
@@ -13,7 +15,9 @@ const MAX_CACHED_WORDS: usize = 200_000;
 
 /// FNV-1a, which is the same on every machine.
 pub(crate) fn hash(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3))
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3)
+    })
 }
 
 /// A name exactly as written.
@@ -22,17 +26,20 @@ pub(crate) fn exact(name: &str) -> Term {
     (hash ^ (hash >> 32)) as Term
 }
 
-/// For keys that are hashes already.
+/// For keys that are hashes or numbers already.
 #[derive(Default)]
 pub(crate) struct Spread(u64);
 
 impl Hasher for Spread {
     fn finish(&self) -> u64 {
-        self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        let spread = self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        spread ^ (spread >> 32)
     }
 
     fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.iter().fold(self.0, |all, byte| all.rotate_left(8) ^ u64::from(*byte));
+        self.0 = bytes
+            .iter()
+            .fold(self.0, |all, byte| all.rotate_left(8) ^ u64::from(*byte));
     }
 }
 
@@ -46,28 +53,61 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
 /// The lower-case parts of an identifier: `parseHTTPReply_v2` gives parse, http, reply, v, 2.
 pub(crate) fn parts(word: &str) -> Vec<String> {
     let letters: Vec<char> = word.chars().collect();
-    let mut parts: Vec<String> = vec![String::new()];
+    let mut parts = Vec::new();
+    let mut part = String::new();
     for (place, letter) in letters.iter().enumerate() {
-        let starts = place.checked_sub(1).map(|before| letters[before]).is_some_and(|before| {
-            let ends_capitals = before.is_uppercase() && letters.get(place + 1).is_some_and(|next| next.is_lowercase());
-            before.is_numeric() != letter.is_numeric()
-                || (letter.is_uppercase() && (before.is_lowercase() || ends_capitals))
-        });
-        if starts || *letter == '_' {
-            parts.push(String::new());
+        let starts_part = place
+            .checked_sub(1)
+            .map(|before| letters[before])
+            .is_some_and(|before| {
+                let ends_capitals = before.is_uppercase()
+                    && letters
+                        .get(place + 1)
+                        .is_some_and(|next| next.is_lowercase());
+                before.is_numeric() != letter.is_numeric()
+                    || (letter.is_uppercase() && (before.is_lowercase() || ends_capitals))
+            });
+        if starts_part || *letter == '_' {
+            parts.push(std::mem::take(&mut part));
         }
-        parts.last_mut().into_iter().filter(|_| *letter != '_').for_each(|part| part.extend(letter.to_lowercase()));
+        if *letter != '_' {
+            part.extend(letter.to_lowercase());
+        }
     }
+    parts.push(part);
     parts.retain(|part| !part.is_empty());
     parts
 }
 
+/// One spelling for a word that has several: summarise and summarize, colour and color, cfg and config.
+pub(crate) fn respell(lower_case: &str) -> String {
+    let spelling = &VOCABULARY_FILE.spelling;
+    if let Some(usual) = spelling.words.get(lower_case) {
+        return usual.clone();
+    }
+    for (ending, usual) in &spelling.endings {
+        // A short word, such as "four" or "rise", only looks like a variant.
+        if let Some(start) = lower_case
+            .strip_suffix(ending)
+            .filter(|start| start.len() >= 3)
+        {
+            return format!("{start}{usual}");
+        }
+    }
+    lower_case.to_owned()
+}
+
 pub(crate) fn term(lower_case: &str) -> Term {
-    exact(&Stemmer::create(Algorithm::English).stem(lower_case))
+    exact(&Stemmer::create(Algorithm::English).stem(&respell(lower_case)))
+}
+
+/// The term of words that code writes as one name.
+pub(crate) fn joined_term(parts: &[String]) -> Term {
+    term(&parts.iter().map(|part| respell(part)).collect::<String>())
 }
 
 /// Gives the terms of each word: its parts, each two neighbours joined, and the whole. So `tool choice` in a request
-/// meets `tool_choice`, and `openai` meets `OpenAIModel`.
+/// meets `tool_choice`, and `openai` meets `OpenAIModel`. `take` must not ask for terms itself.
 pub(crate) fn for_each_term(text: &str, mut take: impl FnMut(Term)) {
     thread_local! {
         static CACHE: RefCell<FastMap<u64, Box<[Term]>>> = RefCell::default();
@@ -79,29 +119,56 @@ pub(crate) fn for_each_term(text: &str, mut take: impl FnMut(Term)) {
         for word in words(text) {
             let terms = cache.entry(hash(word.as_bytes())).or_insert_with(|| {
                 let parts = parts(word);
-                let joined = parts.windows(2).map(<[String]>::concat).chain((parts.len() > 2).then(|| parts.concat()));
-                joined.chain(parts.iter().cloned()).map(|part| term(&part)).collect()
+                let whole = (parts.len() > 2).then(|| joined_term(&parts));
+                parts
+                    .windows(2)
+                    .map(joined_term)
+                    .chain(whole)
+                    .chain(parts.iter().map(|part| term(part)))
+                    .collect()
             });
             terms.iter().copied().for_each(&mut take);
         }
     });
 }
 
-/// The distinct terms of a text, sorted.
-pub(crate) fn term_set(text: &str) -> Vec<Term> {
-    let mut terms = Vec::new();
-    for_each_term(text, |term| terms.push(term));
-    terms.sort_unstable();
-    terms.dedup();
-    terms
+/// Distinct terms, sorted.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Terms(Box<[Term]>);
+
+impl Terms {
+    pub fn of(text: &str) -> Self {
+        let mut terms = Vec::new();
+        for_each_term(text, |term| terms.push(term));
+        terms.into_iter().collect()
+    }
+
+    pub fn has(&self, term: Term) -> bool {
+        self.0.binary_search(&term).is_ok()
+    }
+}
+
+impl FromIterator<Term> for Terms {
+    fn from_iter<I: IntoIterator<Item = Term>>(terms: I) -> Self {
+        let mut terms: Vec<Term> = terms.into_iter().collect();
+        terms.sort_unstable();
+        terms.dedup();
+        Self(terms.into())
+    }
+}
+
+impl std::ops::Deref for Terms {
+    type Target = [Term];
+
+    fn deref(&self) -> &[Term] {
+        &self.0
+    }
 }
 
 /// Words that say nothing of where a change belongs.
 pub(crate) fn is_filler(word: &str) -> bool {
-    const FILLER: &str = "a an and are as at be been but by can could do does for from had has have how i if in into is it its \
-        me my no not now of on only or our should so such than that the their them then there these they this those to too us \
-        was we were what when where which while will with would you your also any all both each more same some just \
-        add added adds allow allows bug change changes chore correct correctly ensure feat feature fix fixed fixes improve instead \
-        issue make makes new pr properly pull support supports update use used uses using via";
-    FILLER.split_ascii_whitespace().any(|filler| filler == word)
+    VOCABULARY_FILE
+        .filler
+        .split_ascii_whitespace()
+        .any(|filler| filler == word)
 }

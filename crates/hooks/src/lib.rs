@@ -32,7 +32,9 @@ pub fn work() -> std::io::Result<()> {
     let mut out = std::io::stdout().lock();
     writeln!(out, "ready")?;
     for line in std::io::stdin().lock().lines() {
-        let answer = serde_json::from_str(&line?).map_err(|error| error.to_string()).and_then(|job| script::run(&job));
+        let answer = serde_json::from_str(&line?)
+            .map_err(|error| error.to_string())
+            .and_then(|job| script::run(&job));
         writeln!(out, "{}", serde_json::json!(answer))?;
     }
     Ok(())

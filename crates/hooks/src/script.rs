@@ -34,25 +34,33 @@ pub(crate) fn run(job: &Job) -> Result<Value, String> {
         polls > MAX_POLLS
     })));
     let context = Context::full(&runtime).map_err(|error| error.to_string())?;
-    let answer = context.with(|context| evaluate(&context, job).catch(&context).map_err(describe))?;
+    let answer =
+        context.with(|context| evaluate(&context, job).catch(&context).map_err(describe))?;
     if answer.len() > MAX_ANSWER_BYTES {
-        return Err(format!("its answer and state are over {MAX_ANSWER_BYTES} bytes"));
+        return Err(format!(
+            "its answer and state are over {MAX_ANSWER_BYTES} bytes"
+        ));
     }
     serde_json::from_str(&answer).map_err(|error| format!("its answer is not JSON: {error}"))
 }
 
 fn evaluate(context: &Ctx, job: &Job) -> rquickjs::Result<String> {
     let caller: Function = context.eval(PRELUDE)?;
-    let (module, loading) = Module::declare(context.clone(), "hook", job.source.as_str())?.eval()?;
+    let (module, loading) =
+        Module::declare(context.clone(), "hook", job.source.as_str())?.eval()?;
     loading.finish::<()>()?;
     caller.call((module.namespace()?, json!(job.call).to_string()))
 }
 
 fn describe(error: CaughtError) -> String {
-    let CaughtError::Exception(exception) = &error else { return snaffle_core::shorten(error.to_string().trim(), 300) };
+    let CaughtError::Exception(exception) = &error else {
+        return snaffle_core::shorten(error.to_string().trim(), 300);
+    };
     let stack = exception.stack().unwrap_or_default();
-    let line =
-        stack.split("hook:").nth(1).and_then(|place| place.split(|letter: char| !letter.is_ascii_digit()).next());
+    let line = stack
+        .split("hook:")
+        .nth(1)
+        .and_then(|place| place.split(|letter: char| !letter.is_ascii_digit()).next());
     let message = match exception.message().unwrap_or_default() {
         message if message == "interrupted" => "it ran for too many steps".to_owned(),
         message => snaffle_core::shorten(&message, 300),

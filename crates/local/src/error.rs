@@ -26,7 +26,10 @@ pub enum Error {
     Weights(String),
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
-    Io { path: PathBuf, cause: std::io::Error },
+    Io {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
     /// An environment variable has a value that makes no sense.
     #[error("{0}")]
     Setting(String),
@@ -41,7 +44,10 @@ pub enum Error {
 impl Error {
     /// For `map_err`: names the file that an IO error is about.
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Error + '_ {
-        move |cause| Error::Io { path: path.to_owned(), cause }
+        move |cause| Error::Io {
+            path: path.to_owned(),
+            cause,
+        }
     }
 }
 
@@ -53,8 +59,9 @@ impl From<candle_core::Error> for Error {
 
 /// An error with all its causes. The reason for a network fault (a certificate, a refusal, a time-out) comes last.
 pub fn causes(error: &dyn std::error::Error) -> String {
-    let mut causes: Vec<_> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    let mut causes: Vec<_> = std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect();
     causes.dedup();
     causes.join(": ")
 }

@@ -2,8 +2,10 @@
 //!
 //! A request passes through `request` (checking), `prompt` (template and tools), `schedule`
 //! (batching and the prefix cache), `model` (arithmetic), `decode` (choosing tokens) and `response`.
+//! `encoder` is apart from all that: a small embedding model, which shares the downloader.
 
 mod decode;
+mod encoder;
 mod engine;
 mod error;
 mod files;
@@ -14,6 +16,7 @@ mod response;
 mod schedule;
 mod vocabulary;
 
+pub use encoder::Encoder;
 pub use engine::Engine;
 pub use error::Error;
 #[doc(hidden)]
@@ -49,6 +52,10 @@ pub struct Options {
 }
 
 /// Runs slow work without holding up the async runtime.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| Error::Stopped)?
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| Error::Stopped)?
 }

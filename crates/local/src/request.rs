@@ -60,10 +60,13 @@ impl Request {
         let temperature = field(body, "temperature")?.unwrap_or(0.0);
         let top_p = field(body, "top_p")?.unwrap_or(1.0);
         if temperature < 0.0 || !(0.0..=1.0).contains(&top_p) {
-            return Err(bad("`temperature` must not be negative, and `top_p` must be from 0 to 1"));
+            return Err(bad(
+                "`temperature` must not be negative, and `top_p` must be from 0 to 1",
+            ));
         }
-        let max_tokens =
-            field(body, "max_completion_tokens")?.or(field(body, "max_tokens")?).unwrap_or(DEFAULT_MAX_TOKENS);
+        let max_tokens = field(body, "max_completion_tokens")?
+            .or(field(body, "max_tokens")?)
+            .unwrap_or(DEFAULT_MAX_TOKENS);
         if max_tokens == 0 {
             return Err(bad("`max_tokens` must be at least 1"));
         }
@@ -77,7 +80,9 @@ impl Request {
             reads_calls: !tools.is_empty() && body["tool_choice"] != "none",
             parallel_calls: field(body, "parallel_tool_calls")?.unwrap_or(true),
             avoid: list(&body["snaffle"], "avoid", Call::parse)?,
-            seed: body["seed"].as_u64().map_or_else(|| field(body, "seed"), |seed| Ok(Some(seed as i64)))?,
+            seed: body["seed"]
+                .as_u64()
+                .map_or_else(|| field(body, "seed"), |seed| Ok(Some(seed as i64)))?,
             messages,
             tools,
             temperature,
@@ -95,14 +100,24 @@ fn required_tools(body: &Value, declared: &[Tool]) -> Result<Option<Vec<Tool>>, 
     }
     let allowed = list(&body["snaffle"], "allowed_tools", Tool::parse)?;
     if choice == "required" {
-        return Ok(Some(if allowed.is_empty() { declared.to_vec() } else { allowed }));
+        return Ok(Some(if allowed.is_empty() {
+            declared.to_vec()
+        } else {
+            allowed
+        }));
     }
     let name = choice["function"]["name"]
         .as_str()
         .ok_or_else(|| bad("`tool_choice` must be auto, none, required or a function"))?;
-    match allowed.iter().chain(declared).find(|tool| tool.name == name) {
+    match allowed
+        .iter()
+        .chain(declared)
+        .find(|tool| tool.name == name)
+    {
         Some(tool) => Ok(Some(vec![tool.clone()])),
-        None => Err(bad(format!("`tool_choice` names `{name}`, which is not among the tools"))),
+        None => Err(bad(format!(
+            "`tool_choice` names `{name}`, which is not among the tools"
+        ))),
     }
 }
 
@@ -114,17 +129,27 @@ impl Message {
             Some("assistant") => Role::Assistant,
             Some("tool" | "function") => Role::Tool,
             _ => {
-                return Err(bad(format!("a message has the unknown role {}", message["role"])));
+                return Err(bad(format!(
+                    "a message has the unknown role {}",
+                    message["role"]
+                )));
             }
         };
         let part = |part: &Value| {
-            part["text"].as_str().map(str::to_owned).ok_or_else(|| bad("the embedded model reads only text parts"))
+            part["text"]
+                .as_str()
+                .map(str::to_owned)
+                .ok_or_else(|| bad("the embedded model reads only text parts"))
         };
         let text = match &message["content"] {
             Value::String(text) => text.clone(),
             _ => list(message, "content", part)?.join("\n"),
         };
-        Ok(Message { role, text, calls: list(message, "tool_calls", |call| Call::parse(&call["function"]))? })
+        Ok(Message {
+            role,
+            text,
+            calls: list(message, "tool_calls", |call| Call::parse(&call["function"]))?,
+        })
     }
 }
 
@@ -136,22 +161,34 @@ impl Call {
             Value::String(text) => serde_json::from_str(text).map_err(|_| text.clone()),
             other => Ok(other.clone()),
         };
-        Ok(Call { name: field(call, "name")?.ok_or_else(|| bad("a call has no name"))?, arguments })
+        Ok(Call {
+            name: field(call, "name")?.ok_or_else(|| bad("a call has no name"))?,
+            arguments,
+        })
     }
 }
 
 impl Tool {
     fn parse(tool: &Value) -> Result<Tool, Error> {
         let definition = tool["function"].clone();
-        Ok(Tool { name: field(&definition, "name")?.ok_or_else(|| bad("a tool has no `function.name`"))?, definition })
+        Ok(Tool {
+            name: field(&definition, "name")?
+                .ok_or_else(|| bad("a tool has no `function.name`"))?,
+            definition,
+        })
     }
 }
 
 fn field<T: DeserializeOwned>(object: &Value, name: &str) -> Result<Option<T>, Error> {
-    serde::Deserialize::deserialize(&object[name]).map_err(|error| bad(format!("`{name}`: {error}")))
+    serde::Deserialize::deserialize(&object[name])
+        .map_err(|error| bad(format!("`{name}`: {error}")))
 }
 
-fn list<T>(object: &Value, name: &str, parse: impl Fn(&Value) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+fn list<T>(
+    object: &Value,
+    name: &str,
+    parse: impl Fn(&Value) -> Result<T, Error>,
+) -> Result<Vec<T>, Error> {
     match &object[name] {
         Value::Null => Ok(Vec::new()),
         Value::Array(items) => items.iter().map(parse).collect(),

@@ -18,8 +18,13 @@ pub struct Reply {
 impl Reply {
     pub fn into_response(self, model: &str) -> Value {
         // Ids come from the conversation, so that the same run gives the same ids.
-        let hash =
-            self.tokens.iter().fold(Sha256::new(), |hash, token| hash.chain_update(token.to_le_bytes())).finalize();
+        let hash = self
+            .tokens
+            .iter()
+            .fold(Sha256::new(), |hash, token| {
+                hash.chain_update(token.to_le_bytes())
+            })
+            .finalize();
         let mut message = json!({"role": "assistant", "content": self.content});
         let mut finish_reason = if self.cut_short { "length" } else { "stop" };
         if !self.calls.is_empty() {

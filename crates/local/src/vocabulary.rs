@@ -23,11 +23,17 @@ pub struct Vocabulary {
 impl Vocabulary {
     /// `size` is the number of tokens that the model has weights for.
     pub fn load(folder: &Path, size: usize) -> Result<Vocabulary, Error> {
-        let mut tokenizer = Tokenizer::from_bytes(files::read(folder, files::TOKENIZER)?).map_err(damaged)?;
+        let mut tokenizer =
+            Tokenizer::from_bytes(files::read(folder, files::TOKENIZER)?).map_err(damaged)?;
         if !matches!(tokenizer.get_decoder(), Some(DecoderWrapper::ByteLevel(_))) {
-            return Err(Error::Unsupported("its tokenizer is not byte-level BPE".into()));
+            return Err(Error::Unsupported(
+                "its tokenizer is not byte-level BPE".into(),
+            ));
         }
-        tokenizer.with_padding(None).with_truncation(None).map_err(damaged)?;
+        tokenizer
+            .with_padding(None)
+            .with_truncation(None)
+            .map_err(damaged)?;
         tokenizer.set_encode_special_tokens(true);
 
         let alphabet = byte_alphabet();
@@ -35,19 +41,35 @@ impl Vocabulary {
         let mut controls = Vec::new();
         let added = tokenizer.get_added_tokens_decoder();
         for (text, id) in tokenizer.get_vocab(true) {
-            let slot = bytes.get_mut(id as usize).ok_or_else(|| damaged("it has more tokens than the model"))?;
+            let slot = bytes
+                .get_mut(id as usize)
+                .ok_or_else(|| damaged("it has more tokens than the model"))?;
             match added.get(&id) {
                 Some(token) if token.special => controls.push((text, id)),
                 Some(_) => *slot = text.into_bytes().into(),
-                None => *slot = text.chars().filter_map(|c| alphabet.get(&c).copied()).collect(),
+                None => {
+                    *slot = text
+                        .chars()
+                        .filter_map(|c| alphabet.get(&c).copied())
+                        .collect()
+                }
             }
         }
         controls.sort_by_key(|(text, id)| (std::cmp::Reverse(text.len()), *id));
-        let mut control_initials: Vec<_> = controls.iter().filter_map(|(text, _)| text.chars().next()).collect();
+        let mut control_initials: Vec<_> = controls
+            .iter()
+            .filter_map(|(text, _)| text.chars().next())
+            .collect();
         control_initials.sort_unstable();
         control_initials.dedup();
         let ends = end_tokens(folder, &tokenizer)?;
-        Ok(Vocabulary { tokenizer, bytes, controls, control_initials, ends })
+        Ok(Vocabulary {
+            tokenizer,
+            bytes,
+            controls,
+            control_initials,
+            ends,
+        })
     }
 
     pub fn bytes(&self, token: u32) -> &[u8] {
@@ -55,7 +77,10 @@ impl Vocabulary {
     }
 
     pub fn control(&self, text: &str) -> Option<u32> {
-        self.controls.iter().find(|(control, _)| control == text).map(|(_, id)| *id)
+        self.controls
+            .iter()
+            .find(|(control, _)| control == text)
+            .map(|(_, id)| *id)
     }
 
     /// Marks `text` so that `encode_prompt` finds no control token in it, however a template cuts it.
@@ -80,7 +105,10 @@ impl Vocabulary {
         let mut done = 0;
         for (at, _) in prompt.match_indices(&self.control_initials[..]) {
             if at >= done
-                && let Some((text, id)) = self.controls.iter().find(|(text, _)| prompt[at..].starts_with(text))
+                && let Some((text, id)) = self
+                    .controls
+                    .iter()
+                    .find(|(text, _)| prompt[at..].starts_with(text))
             {
                 tokens.extend(self.encode_text(&Self::unescape(&prompt[done..at]))?);
                 tokens.push(*id);
@@ -106,12 +134,18 @@ fn damaged(reason: impl std::fmt::Display) -> Error {
 
 fn end_tokens(folder: &Path, tokenizer: &Tokenizer) -> Result<Vec<u32>, Error> {
     let named = files::read_json(folder, files::TOKENIZER_CONFIG)?;
-    let mut ends =
-        Vec::from_iter(crate::prompt::token_name(&named["eos_token"]).and_then(|name| tokenizer.token_to_id(name)));
-    for file in [files::CONFIG, files::GENERATION_CONFIG].into_iter().filter(|file| folder.join(file).exists()) {
+    let mut ends = Vec::from_iter(
+        crate::prompt::token_name(&named["eos_token"]).and_then(|name| tokenizer.token_to_id(name)),
+    );
+    for file in [files::CONFIG, files::GENERATION_CONFIG]
+        .into_iter()
+        .filter(|file| folder.join(file).exists())
+    {
         let json = files::read_json(folder, file)?;
         let ids = &json["eos_token_id"];
-        let ids = ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice);
+        let ids = ids
+            .as_array()
+            .map_or(std::slice::from_ref(ids), Vec::as_slice);
         ends.extend(ids.iter().filter_map(|id| u32::try_from(id.as_u64()?).ok()));
     }
     Ok(ends)
@@ -121,5 +155,9 @@ fn end_tokens(folder: &Path, tokenizer: &Tokenizer) -> Result<Vec<u32>, Error> {
 fn byte_alphabet() -> HashMap<char, u8> {
     let (printable, others): (Vec<u8>, Vec<u8>) =
         (0..=255).partition(|byte| matches!(byte, 33..=126 | 161..=172 | 174..=255));
-    printable.into_iter().map(|byte| (char::from(byte), byte)).chain(('\u{100}'..).zip(others)).collect()
+    printable
+        .into_iter()
+        .map(|byte| (char::from(byte), byte))
+        .chain(('\u{100}'..).zip(others))
+        .collect()
 }

@@ -1,4 +1,4 @@
-//! Taking a file apart into records, one at a time, so that its size does not matter.
+//! Taking a file apart into records, one at a time, so that a file of many episodes may have any size.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
@@ -7,7 +7,8 @@ use std::path::Path;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, json};
 
-use crate::{Run, atif, benchmarks, chat, claude_code, codex};
+use crate::formats::{Record, Spread, identify};
+use crate::{Run, harbor};
 
 /// The most bytes in one line of a JSON Lines file.
 pub const MAX_RECORD_BYTES: u64 = 256 << 20;
@@ -25,41 +26,88 @@ pub struct Damage {
 struct Reader<'r> {
     give: &'r mut dyn FnMut(Result<Run, Damage>),
     path: &'r Path,
-    /// The lines of a log that is one conversation.
-    session: Vec<Value>,
+    /// The format of a file whose episodes are spread over its records, and those records.
+    spread: Option<Spread>,
+    parts: Vec<Value>,
     records: usize,
+    has_said_anything: bool,
 }
 
-/// Gives each episode of a log, plain or gzipped, and each damaged place.
+/// Gives each episode of a log, plain or gzipped, and each damaged place. A file that holds nothing is damaged.
 pub fn read_log(path: &Path, give: &mut dyn FnMut(Result<Run, Damage>)) -> std::io::Result<()> {
+    read_project_log(path, None, give)
+}
+
+/// The same. Of a log that several projects share, it gives only the sessions that ran in `project`.
+pub fn read_project_log(
+    path: &Path,
+    project: Option<&Path>,
+    give: &mut dyn FnMut(Result<Run, Damage>),
+) -> std::io::Result<()> {
+    let trial = harbor::Trial::around(path);
+    let mut give = |found: Result<Run, Damage>| match &trial {
+        Some(trial) => give(found.map(|run| trial.score(run))),
+        None => give(found),
+    };
     let mut file = BufReader::new(File::open(path)?);
+    if file.fill_buf()?.starts_with(b"SQLite format 3") {
+        return crate::agents::opencode::read_database(path, project, &mut |run| give(Ok(run)));
+    }
     let is_zipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let mut input: Box<dyn Read> =
-        if is_zipped { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let bytes: Box<dyn Read> = if is_zipped {
+        Box::new(flate2::bufread::MultiGzDecoder::new(file))
+    } else {
+        Box::new(file)
+    };
+    let mut input = snaffle_text::decode(bytes);
     let mut head = Vec::new();
     // A cut in the compressed data shows again, with its place, when the reading gets there.
     let _ = input.by_ref().take(SNIFFED_BYTES).read_to_end(&mut head);
-    if head.starts_with(&[0xff, 0xfe]) || head.starts_with(&[0xfe, 0xff]) {
-        return Err(std::io::Error::other("the file is UTF-16; save it as UTF-8"));
-    }
-    head.drain(..if head.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
-    let opening = String::from_utf8_lossy(&head);
-    let first_line = opening.trim_start().lines().next().unwrap_or_default().trim();
-    let is_document = first_line.starts_with('[') || first_line == "{" || first_line.contains("\"environment_info\"");
+    let is_document = is_document(&String::from_utf8_lossy(&head));
     let input = BufReader::new(Cursor::new(head).chain(input));
-    let mut reader = Reader { give, path, session: Vec::new(), records: 0 };
+    let mut reader = Reader {
+        give: &mut give,
+        path,
+        spread: None,
+        parts: Vec::new(),
+        records: 0,
+        has_said_anything: false,
+    };
     if is_document {
-        reader.read_documents(input)
+        reader.read_documents(input);
     } else {
-        reader.read_lines(input)
+        reader.read_lines(input);
     }
-    reader.end_session();
+    reader.finish();
     Ok(())
 }
 
+/// Whether a file that opens so is one or more JSON values that are not each on a line.
+fn is_document(opening: &str) -> bool {
+    let mut lines = opening.trim_start().lines();
+    let first_line = lines.next().unwrap_or_default().trim();
+    let is_whole = |line: &str| serde_json::from_str::<IgnoredAny>(line).is_ok();
+    match lines.find(|line| !line.trim().is_empty()) {
+        _ if first_line.contains("\"environment_info\"") => true,
+        // Lines of JSON may be lists too, and the first line may be damaged.
+        Some(second_line)
+            if is_whole(first_line)
+                || (second_line.starts_with('{') && !first_line.starts_with('[')) =>
+        {
+            false
+        }
+        Some(_) => first_line.starts_with(['[', '{']),
+        None => first_line.starts_with('[') || first_line.contains('\r'),
+    }
+}
+
 impl Reader<'_> {
-    fn damage(&mut self, place: String, cause: impl ToString) {
-        (self.give)(Err(Damage { place, cause: cause.to_string() }));
+    fn say(&mut self, place: &str, found: Result<Run, String>) {
+        self.has_said_anything = true;
+        (self.give)(found.map_err(|cause| Damage {
+            place: place.to_owned(),
+            cause,
+        }));
     }
 
     fn read_lines(&mut self, mut input: impl BufRead) {
@@ -67,29 +115,48 @@ impl Reader<'_> {
         for number in 1.. {
             line.clear();
             let place = format!("line {number}");
-            match input.by_ref().take(MAX_RECORD_BYTES).read_until(b'\n', &mut line) {
+            match input
+                .by_ref()
+                .take(MAX_RECORD_BYTES)
+                .read_until(b'\n', &mut line)
+            {
                 Ok(0) => return,
                 Ok(length) if length as u64 == MAX_RECORD_BYTES => {
-                    return self.damage(place, format!("it is over {MAX_RECORD_BYTES} bytes"));
+                    return self.say(&place, Err(format!("it is over {MAX_RECORD_BYTES} bytes")));
                 }
                 Ok(_) if line.trim_ascii().is_empty() => {}
+                Ok(_) if str::from_utf8(&line).is_err() => {
+                    self.say(
+                        &place,
+                        Err("it is not UTF-8 text; save the file as UTF-8".into()),
+                    );
+                }
                 Ok(_) => match snaffle_wire::parse_json(&line) {
-                    Ok(record) => self.take(record, &Value::Null, place),
-                    Err(_) => self.damage(place, "it is not whole JSON, or nests over 128 levels"),
+                    Ok(record) => self.take(record, &Value::Null, &place),
+                    Err(_) => self.say(
+                        &place,
+                        Err("it is not whole JSON, or nests over 128 levels".into()),
+                    ),
                 },
-                Err(error) => return self.damage(place, error),
+                Err(error) => return self.say(&place, Err(error.to_string())),
             }
         }
     }
 
     fn read_documents(&mut self, mut input: impl BufRead) {
         loop {
-            let read = Document { reader: self, info: &Value::Null }
-                .deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
-            if let Err(error) = read {
-                return self.damage(format!("line {}", error.line()), error);
+            let read = Document {
+                reader: self,
+                file: &Value::Null,
             }
-            while input.fill_buf().is_ok_and(|rest| rest.first().is_some_and(u8::is_ascii_whitespace)) {
+            .deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
+            if let Err(error) = read {
+                return self.say(&format!("line {}", error.line()), Err(error.to_string()));
+            }
+            while input
+                .fill_buf()
+                .is_ok_and(|rest| rest.first().is_some_and(u8::is_ascii_whitespace))
+            {
                 input.consume(1);
             }
             if input.fill_buf().is_ok_and(|rest| rest.is_empty()) {
@@ -98,66 +165,68 @@ impl Reader<'_> {
         }
     }
 
-    fn take_next(&mut self, record: Value, info: &Value) {
+    fn take_next(&mut self, record: Value, file: &Value) {
         self.records += 1;
-        self.take(record, info, format!("record {}", self.records));
+        self.take(record, file, &format!("record {}", self.records));
     }
 
-    fn take(&mut self, record: Value, info: &Value, place: String) {
-        let has = |name: &str| record.get(name).is_some();
-        let run = if record["schema_version"].as_str().is_some_and(|version| version.starts_with("ATIF")) {
-            atif::read(&record)
-        } else if has("traj") {
-            benchmarks::tau1(&record)
-        } else if has("reward_info") && has("messages") {
-            benchmarks::tau2(&record, info)
-        } else if has("index") && has("output") {
-            benchmarks::agentbench(&record)
-        } else if has("trajectory_format") || record["info"].get("mini_version").is_some() {
-            benchmarks::mini_swe_agent(&record).map(|run| self.with_indexed_reward(run))
-        } else if has("messages") {
-            chat::read(&record)
-        } else if has("role") || claude_code::is_line(&record) || codex::is_line(&record) {
-            return self.session.push(record);
-        } else if (has("instance_id") && has("resolved")) || (has("type") && !self.session.is_empty()) {
-            return;
-        } else {
-            Err("it is in none of the known formats".into())
+    fn take(&mut self, record: Value, file: &Value, place: &str) {
+        // Agents keep adding kinds of lines, some of which look like other formats.
+        let is_in_session = self.spread.is_some_and(|spread| spread != Spread::Messages);
+        if is_in_session && record["type"].is_string() {
+            return self.parts.push(record);
+        }
+        match identify(&record, file, self.path) {
+            Record::Episodes(runs) => {
+                for run in runs {
+                    self.say(place, run);
+                }
+            }
+            Record::PartOf(spread) => {
+                self.spread.get_or_insert(spread);
+                self.parts.push(record);
+            }
+            Record::Index => self.has_said_anything = true,
+            // Claude Code may open its log with such lines.
+            Record::Unknown
+                if record["type"].is_string()
+                    && self.spread.is_none()
+                    && !self.has_said_anything =>
+            {
+                self.parts.push(record);
+            }
+            Record::Unknown => self.say(place, Err("it is in none of the known formats".into())),
+        }
+    }
+
+    fn finish(&mut self) {
+        let parts = std::mem::take(&mut self.parts);
+        let runs = match self.spread {
+            Some(spread) => spread.read(&parts),
+            None if parts.is_empty() => Ok(Vec::new()),
+            None => Err(format!(
+                "{} of its records are in none of the known formats",
+                parts.len()
+            )),
         };
-        (self.give)(run.map_err(|cause| Damage { place, cause }));
-    }
-
-    /// mini-swe-agent does not know whether it succeeded. An `index.jsonl` beside its files may.
-    fn with_indexed_reward(&self, mut run: Run) -> Run {
-        let lines = File::open(self.path.with_file_name("index.jsonl"))
-            .into_iter()
-            .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
-        let task = run.task.clone().unwrap_or_default();
-        let mut entries =
-            lines.filter(|line| line.contains(&task)).filter_map(|line| snaffle_wire::parse_json(line.as_bytes()).ok());
-        run.reward = run
-            .reward
-            .or_else(|| entries.find(|entry| entry["instance_id"] == task)?["resolved"].as_bool().map(f64::from));
-        run
-    }
-
-    fn end_session(&mut self) {
-        let lines = std::mem::take(&mut self.session);
-        let runs = match lines.first() {
-            None => return,
-            Some(first) if codex::is_line(first) => vec![codex::read(&lines)],
-            Some(first) if claude_code::is_line(first) => claude_code::read(&lines),
-            Some(_) => vec![chat::read(&json!({"messages": lines}))],
-        };
-        runs.into_iter()
-            .for_each(|run| (self.give)(run.map_err(|cause| Damage { place: "the conversation".into(), cause })));
+        match runs {
+            Ok(runs) => {
+                for run in runs {
+                    self.say("", Ok(run));
+                }
+            }
+            Err(cause) => self.say("the whole file", Err(cause)),
+        }
+        if !self.has_said_anything {
+            self.say("the whole file", Err("it holds no conversation".into()));
+        }
     }
 }
 
 /// One JSON value: a list of records, a tau2 file that holds such a list, or one record.
 struct Document<'d, 'r> {
     reader: &'d mut Reader<'r>,
-    info: &'d Value,
+    file: &'d Value,
 }
 
 impl<'de> DeserializeSeed<'de> for Document<'_, '_> {
@@ -177,7 +246,7 @@ impl<'de> Visitor<'de> for Document<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut records: A) -> Result<(), A::Error> {
         while let Some(record) = records.next_element()? {
-            self.reader.take_next(record, self.info);
+            self.reader.take_next(record, self.file);
         }
         Ok(())
     }
@@ -189,7 +258,10 @@ impl<'de> Visitor<'de> for Document<'_, '_> {
                 "tasks" => drop(fields.next_value::<IgnoredAny>()?),
                 "simulations" => {
                     is_holder = true;
-                    fields.next_value_seed(Document { reader: self.reader, info: &record["info"] })?;
+                    fields.next_value_seed(Document {
+                        reader: self.reader,
+                        file: &record,
+                    })?;
                 }
                 _ => record[name] = fields.next_value()?,
             }

@@ -1,24 +1,60 @@
 //! Snaffle's readers and writers of agent logs. A log's format is told from its content.
+//!
+//! `file` takes a file apart into records, and `formats` says what each one is. A record is a whole episode, or a line
+//! of a coding agent's session (`agents`). All of them share one reader of messages (`messages`).
 
+mod agents;
 mod atif;
 mod benchmarks;
 mod chat;
-mod claude_code;
-mod codex;
 mod file;
+mod folder;
+mod formats;
+mod harbor;
+mod messages;
 mod otlp;
 mod run;
+mod spans;
 
+pub use agents::homes::{AgentLogs, find_agent_logs};
 pub use atif::to_atif;
-pub use file::{Damage, MAX_RECORD_BYTES, read_log};
+pub use file::{Damage, MAX_RECORD_BYTES, read_log, read_project_log};
+pub use folder::{Listing, list_logs};
+pub use messages::read_tools;
 pub use otlp::to_otlp;
-pub use run::Run;
+pub use run::{LoggedEnding, Run, SessionName};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-fn list(value: &serde_json::Value) -> &[serde_json::Value] {
+fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
 /// A name that may be written as a number.
-fn name(value: &serde_json::Value) -> Option<String> {
-    value.as_str().map(str::to_owned).or(value.as_number().map(ToString::to_string))
+fn name(value: &Value) -> Option<String> {
+    value
+        .as_str()
+        .map(str::to_owned)
+        .or(value.as_number().map(ToString::to_string))
+}
+
+/// The first of these fields that is there and is not null.
+fn first<'v>(record: &'v Value, fields: &[&str]) -> &'v Value {
+    fields
+        .iter()
+        .map(|field| &record[field])
+        .find(|value| !value.is_null())
+        .unwrap_or(&Value::Null)
+}
+
+fn hash(value: &Value) -> String {
+    format!("{:.32x}", Sha256::digest(value.to_string()))
 }

@@ -1,39 +1,47 @@
-//! How a proxy behaves.
+//! How a gateway keeps its episodes, and who may use it.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use snaffle_core::{Grant, Harness};
+use snaffle_model::Identity;
 use snaffle_store::Store;
 
-use crate::Backend;
+use crate::{Deployment, Gateway, ReleaseSource};
+
+/// Takes one line at a time.
+pub type Log = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Given the model that a request names, and whether it asks for a reply: another gateway that is to take it, or none,
+/// or the reason to refuse it.
+pub type ModelRouter = Arc<dyn Fn(&str, bool) -> Result<Option<Gateway>, String> + Send + Sync>;
+
+/// The model on which the harness was certified.
+#[derive(Clone, Debug)]
+pub struct CertifiedModel {
+    pub name: String,
+    /// What its server called it.
+    pub reported: Option<String>,
+}
 
 /// Start from [`Settings::new`], and set what you need.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Settings {
-    pub backend: Arc<dyn Backend>,
-    pub harness: Arc<Harness>,
-    pub grants: BTreeSet<Grant>,
-    /// Change nothing, and record what would have changed.
-    pub observe: bool,
-    /// Show tools in the prompt and read calls from the text, for an upstream without tool support.
-    pub emulate_tools: bool,
-    /// Replaces the model that a request names.
-    pub model: Option<String>,
-    /// Lowers a request's cap on its reply to this.
-    pub max_tokens: Option<u32>,
-    /// The steps that a conversation may take.
-    pub max_steps: Option<u32>,
-    /// A cheaper model's back end and name, for rules that consult one.
-    pub helper: Option<(Arc<dyn Backend>, String)>,
+    pub deployment: Deployment,
+    /// What [`Gateway::reload`] reads. Until it is called, the deployment's harness is served.
+    pub release: Option<ReleaseSource>,
+    /// For an agent that also asks models which are not the deployment's.
+    pub router: Option<ModelRouter>,
+    /// Hears of each request for a reply that the gateway itself has refused, with the reason.
+    pub on_refusal: Option<Log>,
+    /// Hears of each server's error that has turned out to hold a call for the client.
+    pub on_rescue: Option<Arc<dyn Fn() + Send + Sync>>,
+    /// The log says so when another model is asked.
+    pub certified_model: Option<CertifiedModel>,
     /// Without one, episodes last only while they are in memory.
     pub store: Option<Store>,
     /// If false, the store and the log get counts and no text.
     pub keep_content: bool,
-    /// How long the store keeps an idle episode.
-    pub retention: Option<Duration>,
     /// Also record requests that offer no tools. They stay unchanged.
     pub record_plain: bool,
     /// About how many bytes of episodes stay in memory.
@@ -47,24 +55,41 @@ pub struct Settings {
     /// The longest silence in a stream.
     pub keep_alive: Duration,
     /// Takes one line for each intervention and each warning.
-    pub log: Arc<dyn Fn(&str) + Send + Sync>,
+    pub log: Log,
 }
 
 impl Settings {
-    pub fn new(backend: Arc<dyn Backend>, harness: Arc<Harness>) -> Self {
+    /// Says once if the harness was certified on another model than this one.
+    pub fn compare_with_certified(&self, name: &str, identity: Option<&Identity>) {
+        let Some(certified) = &self.certified_model else {
+            return;
+        };
+        let (then, now) = match (&certified.reported, identity) {
+            (Some(reported), Some(identity)) if *reported == identity.label => return,
+            (Some(reported), Some(identity)) => (
+                format!("{} ({reported})", certified.name),
+                format!("{name} ({})", identity.label),
+            ),
+            _ => (certified.name.clone(), name.to_owned()),
+        };
+        if then != now {
+            let line = format!(
+                "warning: the harness was certified on the model {then}, and is used with {now}"
+            );
+            self.deployment.lessons.say_once(&line);
+        }
+    }
+
+    pub fn new(deployment: Deployment) -> Self {
         Self {
-            backend,
-            harness,
-            grants: BTreeSet::new(),
-            observe: false,
-            emulate_tools: false,
-            model: None,
-            max_tokens: None,
-            max_steps: None,
-            helper: None,
+            deployment,
+            release: None,
+            router: None,
+            on_refusal: None,
+            on_rescue: None,
+            certified_model: None,
             store: None,
             keep_content: true,
-            retention: None,
             record_plain: false,
             memory: 64 << 20,
             token: None,

@@ -21,8 +21,9 @@ fn request(tools: usize, turns: usize, tag: usize) -> Value {
     let schema = json!({"type": "object", "properties": {"path": {"type": "string"}}});
     let about = "Reads it. ".repeat(if turns > 0 { 40 } else { 1 });
     let tools = (0..tools).map(|number| json!({"type": "function", "function": {"name": format!("t{number}"), "description": about, "parameters": schema}}));
-    let mut messages =
-        vec![json!({"role": "user", "content": format!("Please read the file, and say what is in it. #{tag}#")})];
+    let mut messages = vec![
+        json!({"role": "user", "content": format!("Please read the file, and say what is in it. #{tag}#")}),
+    ];
     for turn in 0..turns {
         messages.push(json!({"role": "assistant", "content": null, "tool_calls": [call(turn)]}));
         messages.push(json!({"role": "tool", "tool_call_id": format!("c{turn}"), "content": format!("line {turn} of the file\n").repeat(116)}));
@@ -52,24 +53,43 @@ async fn serve_upstream() -> anyhow::Result<()> {
             barrier.wait().await;
             Ok::<_, std::io::Error>(chunk.repeat(20) + "data: [DONE]\n\n")
         };
-        ([("content-type", "text/event-stream")], Body::from_stream(futures::stream::once(rest))).into_response()
+        (
+            [("content-type", "text/event-stream")],
+            Body::from_stream(futures::stream::once(rest)),
+        )
+            .into_response()
     };
     let socket = tokio::net::TcpSocket::new_v4()?;
     socket.set_reuseaddr(true)?;
     socket.bind(UPSTREAM.parse()?)?;
-    let listener = socket.listen(4096)?.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let listener = socket
+        .listen(4096)?
+        .tap_io(|connection| drop(connection.set_nodelay(true)));
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
     Ok(())
 }
 
 async fn post(client: &reqwest::Client, url: &str, body: String) -> anyhow::Result<String> {
-    let request =
-        client.post(format!("{url}/chat/completions")).bearer_auth(std::env::var("PEER_KEY").unwrap_or("k".into()));
-    Ok(request.header("content-type", "application/json").body(body).send().await?.error_for_status()?.text().await?)
+    let request = client
+        .post(format!("{url}/chat/completions"))
+        .bearer_auth(std::env::var("PEER_KEY").unwrap_or("k".into()));
+    Ok(request
+        .header("content-type", "application/json")
+        .body(body)
+        .send()
+        .await?
+        .error_for_status()?
+        .text()
+        .await?)
 }
 
 /// The median time of a conversation's request after `turns` turns. The turn before it is sent too, as an agent would.
-async fn median(client: &reqwest::Client, url: &str, tools: usize, turns: usize) -> anyhow::Result<Duration> {
+async fn median(
+    client: &reqwest::Client,
+    url: &str,
+    tools: usize,
+    turns: usize,
+) -> anyhow::Result<Duration> {
     let mut times = Vec::new();
     for tag in 0..101 {
         if turns > 0 {
@@ -84,30 +104,55 @@ async fn median(client: &reqwest::Client, url: &str, tools: usize, turns: usize)
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let (arguments, store): (Vec<String>, _) = (std::env::args().skip(1).collect(), tempfile::tempdir()?);
+    let (arguments, store): (Vec<String>, _) =
+        (std::env::args().skip(1).collect(), tempfile::tempdir()?);
     serve_upstream().await?;
     let direct = format!("http://{UPSTREAM}/v1");
-    let mut command = Command::new(arguments.first().ok_or_else(|| anyhow::anyhow!("name the snaffle binary"))?);
+    let mut command = Command::new(
+        arguments
+            .first()
+            .ok_or_else(|| anyhow::anyhow!("name the snaffle binary"))?,
+    );
     let mut server = command
-        .args(["serve", "--json", "--listen", "127.0.0.1:0", "--upstream", &direct, "--store"])
+        .args([
+            "serve",
+            "--json",
+            "--listen",
+            "127.0.0.1:0",
+            "--upstream",
+            &direct,
+            "--store",
+        ])
         .arg(store.path())
         .stdout(Stdio::piped())
         .spawn()?;
-    let line = server.stdout.take().and_then(|out| std::io::BufReader::new(out).lines().next()).transpose()?;
-    let url =
-        serde_json::from_str::<Value>(&line.unwrap_or_default())?["base_url"].as_str().unwrap_or_default().to_owned();
+    let line = server
+        .stdout
+        .take()
+        .and_then(|out| std::io::BufReader::new(out).lines().next())
+        .transpose()?;
+    let url = serde_json::from_str::<Value>(&line.unwrap_or_default())?["base_url"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
     let measured = measure(&url, &direct, &arguments[1..], server.id()).await;
     server.kill().and_then(|()| server.wait())?;
     measured
 }
 
 async fn measure(url: &str, direct: &str, peers: &[String], pid: u32) -> anyhow::Result<()> {
-    let client = snaffle_proxy::client_for(&url.parse()?).build()?;
+    let client = snaffle_model::client_for(&url.parse()?).build()?;
     let memory = |field: &str| {
         let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
         status
             .lines()
-            .find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok())
+            .find_map(|line| {
+                line.strip_prefix(field)?
+                    .split_whitespace()
+                    .next()?
+                    .parse::<u64>()
+                    .ok()
+            })
             .unwrap_or(0)
             / 1024
     };
@@ -120,18 +165,35 @@ async fn measure(url: &str, direct: &str, peers: &[String], pid: u32) -> anyhow:
                 && text.matches('#').count() == 40
                 && text.ends_with("[DONE]\n\n")
         };
-        streams.spawn(async move { post(&client, &url, body.to_string()).await.is_ok_and(is_whole) });
+        streams.spawn(async move {
+            post(&client, &url, body.to_string())
+                .await
+                .is_ok_and(is_whole)
+        });
     }
     println!(
         "{} of {STREAMS} streams whole, in {} MiB at most",
-        streams.join_all().await.into_iter().filter(|is_whole| *is_whole).count(),
+        streams
+            .join_all()
+            .await
+            .into_iter()
+            .filter(|is_whole| *is_whole)
+            .count(),
         memory("VmHWM:")
     );
     for (tools, turns) in [(1, 0), (20, 40)] {
         let base = median(&client, direct, tools, turns).await?;
-        for (name, url) in [("snaffle", url)].into_iter().chain(peers.iter().filter_map(|peer| peer.split_once('='))) {
-            let added = median(&client, url, tools, turns).await?.saturating_sub(base);
-            println!("{} bytes: {name} adds {added:.2?}", request(tools, turns, 0).to_string().len());
+        for (name, url) in [("snaffle", url)]
+            .into_iter()
+            .chain(peers.iter().filter_map(|peer| peer.split_once('=')))
+        {
+            let added = median(&client, url, tools, turns)
+                .await?
+                .saturating_sub(base);
+            println!(
+                "{} bytes: {name} adds {added:.2?}",
+                request(tools, turns, 0).to_string().len()
+            );
         }
     }
     for tag in 1..=100_000 {

@@ -20,18 +20,18 @@ pub use self::absent::{Queue, cancel_unfinished, work};
 
 #[cfg(not(feature = "temporal"))]
 mod absent {
-    use snaffle_rollout::{Fault, Job, Played, RemoteModel, Worker, Workers};
+    use snaffle_runner::{Described, Fault, Job, ModelSpecs, Played, Worker, Workers};
 
     /// There can be none.
-    #[derive(Clone)]
     pub enum Queue {}
 
     impl Queue {
         pub async fn connect(_address: &str, _name: &str) -> Result<Self, Fault> {
-            Err(Fault::new("this build has no Temporal support").with_hint("build it with `--features temporal`"))
+            Err(Fault::new("this build has no Temporal support")
+                .with_hint("build it with `--features temporal`"))
         }
 
-        pub async fn model(&self, _spec: &str) -> Result<RemoteModel, Fault> {
+        pub async fn describe(&self, _specs: &ModelSpecs) -> Result<Described, Fault> {
             match *self {}
         }
     }
@@ -45,7 +45,12 @@ mod absent {
 
     pub async fn cancel_unfinished() {}
 
-    pub async fn work(queue: Queue, _: Worker, _: usize, _: impl Future<Output = ()>) -> Result<(), Fault> {
+    pub async fn work(
+        queue: Queue,
+        _: Worker,
+        _: usize,
+        _: impl Future<Output = ()>,
+    ) -> Result<(), Fault> {
         match queue {}
     }
 }

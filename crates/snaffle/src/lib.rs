@@ -1,20 +1,32 @@
 //! The `snaffle` command. To use a harness from Rust, start at `snaffle_core::Session`.
 
 mod args;
+mod certificate;
+mod collector;
 mod commands;
+mod deployment;
 mod distributed;
 mod exit;
 mod output;
+mod page;
+mod plan;
+mod private_file;
 mod project;
+mod release;
 mod report;
+mod rescoring;
 mod show;
+mod spending;
 mod stored;
+mod trust;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 #[doc(hidden)]
-pub use commands::evolve::{Measure, evolve};
+pub use commands::evolve::{folder::starting_harness, stages::evolve};
+#[doc(hidden)]
+pub use spending::read_price_table;
 
 use clap::{CommandFactory, FromArgMatches};
 
@@ -28,7 +40,12 @@ const HOOK_WORKER: &str = "__hook-worker";
 #[doc(hidden)]
 pub fn enable_hooks(program: PathBuf, prefix: &[&str]) {
     let words = || prefix.iter().map(ToString::to_string);
-    OWN_COMMAND.get_or_init(|| [program.display().to_string()].into_iter().chain(words()).collect());
+    OWN_COMMAND.get_or_init(|| {
+        [program.display().to_string()]
+            .into_iter()
+            .chain(words())
+            .collect()
+    });
     snaffle_hooks::install(program, words().chain([HOOK_WORKER.to_owned()]).collect());
 }
 
@@ -39,8 +56,8 @@ pub fn main(arguments: Vec<OsString>, program: PathBuf, prefix: &[&str]) -> u8 {
         return snaffle_hooks::work().is_err().into();
     }
     enable_hooks(program, prefix);
-    let parsed = project::apply(commands::Cli::command()).map(|cli| {
-        commands::Cli::from_arg_matches(&cli.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
+    let parsed = project::parse(commands::Cli::command(), arguments).map(|matches| {
+        commands::Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     });
     let handles_signals = parsed.as_ref().is_ok_and(commands::Cli::handles_signals);
     exit::run_to_exit(handles_signals, async { parsed?.execute().await })

@@ -7,7 +7,11 @@ pub enum Error {
     #[error("cannot open the store in {}: {cause}", dir.display())]
     Open { dir: PathBuf, cause: String },
     #[error("the store in {} has format {found}, but this Snaffle reads up to format {known}", dir.display())]
-    TooNew { dir: PathBuf, found: u32, known: u32 },
+    TooNew {
+        dir: PathBuf,
+        found: u32,
+        known: u32,
+    },
     #[error("the store failed: {0}")]
     Database(String),
     #[error("the store holds a record that cannot be read: {0}")]

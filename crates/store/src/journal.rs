@@ -1,102 +1,202 @@
-//! Episodes that come from outside the runner: a proxy's, written turn by turn, and imported ones.
+//! A proxy's episodes, written turn by turn.
+//!
+//! Each turn names the one that it follows. It is appended only if that one is still its episode's last, and forks
+//! otherwise, so proxies that share a store never interleave two branches in one episode.
 
-use std::time::Duration;
-
-use rusqlite::{OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::Value;
 use snaffle_core::Event;
 
-use crate::{EpisodeId, Error, Store};
+use crate::{EpisodeId, Error, Store, events};
 
 /// A hash of a client's history.
 pub type Mark = [u8; 16];
+/// Random, and so unique among proxies.
+pub type TurnName = [u8; 12];
 
-/// A new episode, or more of a known one.
+/// One request of a client, and all that came of it.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Record {
-    /// Tells it from every other episode. An import's is a hash of its content.
-    pub name: String,
-    pub is_import: bool,
-    pub task: Option<Value>,
+pub struct Turn {
+    pub name: TurnName,
+    /// The turn that it follows, unless its events start an episode or are not kept.
+    pub parent: Option<TurnName>,
+    /// The name of its episode. With a parent in another episode, a new name starts a fork.
+    pub episode: String,
     pub model: String,
     /// A harness's version.
     pub harness: String,
     /// A hash of the client's own name for its session.
     pub session: Option<String>,
-    pub reward: Option<f64>,
+    /// Replaces the episode's details.
     pub details: Value,
-    /// The position of the first of `events`.
-    pub first: usize,
     pub events: Vec<Event>,
-    /// The histories that lead to the end of `events`.
+    /// The histories that lead to the end of this turn.
     pub marks: Vec<Mark>,
+    /// Its events were given up while the store was failing.
+    pub is_lost: bool,
+}
+
+/// What the store knew that the writer of some turns may not.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Corrections {
+    /// Episodes whose turn went to a fork or followed a gap, so that the writer's copy of them is wrong.
+    pub diverged: Vec<String>,
+    /// Marks that another turn had given already.
+    pub ambiguous: Vec<Mark>,
+}
+
+/// The end of a turn.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TurnEnd {
+    pub turn: TurnName,
+    pub episode: EpisodeId,
+    /// How many of the episode's events had happened by then.
+    pub position: usize,
 }
 
 impl Store {
-    /// Saves all of the records or none, and counts the episodes that are new.
-    pub fn write_records(&self, records: &[Record]) -> Result<usize, Error> {
+    /// Saves all of the turns or none.
+    pub fn write_turns<'t>(
+        &self,
+        turns: impl IntoIterator<Item = &'t Turn>,
+    ) -> Result<Corrections, Error> {
         let mut connection = self.connection();
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let mut added = 0;
-        for record in records {
-            let Record { name, model, harness, session, reward, .. } = record;
-            let (source, status) = if record.is_import { ("import", "finished") } else { ("proxy", "open") };
-            let (task, details) = (record.task.as_ref().map(Value::to_string), record.details.to_string());
-            let mut update = transaction.prepare_cached(
-                "UPDATE episodes SET details = ?, ended = unixepoch() WHERE key = ? AND source != 'runner' RETURNING id",
-            )?;
-            let id: i64 = match update.query_row([&details, name], |row| row.get(0)).optional()? {
-                Some(id) => id,
-                None => {
-                    let mut insert = transaction.prepare_cached(
-                        "INSERT INTO episodes (source, status, key, task, model, harness, session, reward, details, ended)
-                         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, unixepoch())",
-                    )?;
-                    added += 1;
-                    insert.insert(params![source, status, name, task, model, harness, session, reward, details])?
-                }
-            };
-            let mut insert = transaction.prepare_cached("INSERT OR IGNORE INTO events VALUES (?, ?, ?)")?;
-            for (position, event) in (record.first as i64..).zip(&record.events) {
-                insert.execute(params![id, position, serde_json::to_string(event)?])?;
-            }
-            let mut insert = transaction.prepare_cached("INSERT OR REPLACE INTO journal VALUES (?, ?, ?)")?;
-            for mark in &record.marks {
-                insert.execute(params![mark, id, (record.first + record.events.len()) as i64])?;
-            }
+        let mut corrections = Corrections::default();
+        for turn in turns {
+            write_turn(&transaction, turn, &mut corrections)?;
         }
         transaction.commit()?;
-        Ok(added)
+        Ok(corrections)
     }
 
-    /// The episode that a history leads to, and how many of its events had happened by then.
-    pub fn follow_mark(&self, mark: &Mark) -> Result<Option<(EpisodeId, usize)>, Error> {
+    /// Where a history leads, unless it is unknown or ambiguous.
+    pub fn follow_mark(&self, mark: &Mark) -> Result<Option<TurnEnd>, Error> {
         let connection = self.connection();
-        let mut select = connection.prepare_cached("SELECT episode, position FROM journal WHERE mark = ?")?;
-        Ok(select.query_row([mark], |row| Ok((EpisodeId(row.get(0)?), row.get::<_, u32>(1)? as usize))).optional()?)
+        let mut select = connection.prepare_cached("SELECT turn FROM marks WHERE mark = ?")?;
+        let turn: Option<TurnName> = select
+            .query_row([mark], |row| row.get(0))
+            .optional()?
+            .flatten();
+        turn.map_or(Ok(None), |turn| end_of(&connection, turn))
     }
 
-    /// Gives a reward to the proxy's episode of this name, or to all of this session's. Returns how many there were.
-    pub fn reward_proxied(&self, name: Option<&str>, session: Option<&str>, reward: f64) -> Result<usize, Error> {
-        let sql =
-            "UPDATE episodes SET reward = ?, status = 'finished' WHERE (key = ? OR session = ?) AND source = 'proxy'";
-        Ok(self.connection().execute(sql, params![reward, name, session])?)
+    /// Whether the turn's episode has gone on since.
+    pub fn has_turn_after(&self, turn: TurnName) -> Result<bool, Error> {
+        let connection = self.connection();
+        end_of(&connection, turn)?.map_or(Ok(false), |end| Ok(!is_last(&connection, end)?))
     }
 
-    /// Erases the proxy's episodes that have been idle for longer than `age`, and counts them.
-    pub fn forget_proxied(&self, age: Duration) -> Result<usize, Error> {
-        let mut connection = self.connection();
-        connection.execute_batch("PRAGMA secure_delete = ON")?;
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let now: i64 = transaction.query_row("SELECT unixepoch()", [], |row| row.get(0))?;
-        let cutoff = now.saturating_sub(age.as_secs().try_into().unwrap_or(i64::MAX));
-        let old = "SELECT id FROM episodes WHERE source = 'proxy' AND ended <= ?";
-        for table in ["journal", "events"] {
-            transaction.execute(&format!("DELETE FROM {table} WHERE episode IN ({old})"), [cutoff])?;
+    /// How many events a proxy's episode of this name has, if it is in the store.
+    pub fn count_events_of(&self, name: &str) -> Result<Option<usize>, Error> {
+        let connection = self.connection();
+        let Some(episode) = episode_named(&connection, name)? else {
+            return Ok(None);
+        };
+        Ok(Some(events::count(&connection, episode)? as usize))
+    }
+
+    /// Whether a proxy's episode of this name is in the store.
+    pub fn has_proxied(&self, name: &str) -> Result<bool, Error> {
+        Ok(episode_named(&self.connection(), name)?.is_some())
+    }
+}
+
+fn write_turn(
+    connection: &Connection,
+    turn: &Turn,
+    corrections: &mut Corrections,
+) -> Result<(), Error> {
+    // A commit that reported a failure may still have taken effect, and is then sent again.
+    if end_of(connection, turn.name)?.is_some() {
+        return Ok(());
+    }
+    let parent = turn
+        .parent
+        .map_or(Ok(None), |parent| end_of(connection, parent))?;
+    let has_gap = turn.is_lost || (turn.parent.is_some() && parent.is_none());
+    let episode = match (episode_named(connection, &turn.episode)?, parent) {
+        (None, parent) => insert_episode(connection, turn, &turn.episode, parent)?,
+        (Some(named), None) => named,
+        (Some(_), Some(parent)) if is_last(connection, parent)? => parent.episode,
+        (Some(_), Some(parent)) => {
+            corrections.diverged.push(turn.episode.clone());
+            let name: String = turn.name.iter().map(|byte| format!("{byte:02x}")).collect();
+            insert_episode(connection, turn, &name, Some(parent))?
         }
-        let erased = transaction.execute(&format!("DELETE FROM episodes WHERE id IN ({old})"), [cutoff])?;
-        transaction.commit()?;
-        Ok(erased)
+    };
+    connection
+        .prepare_cached(
+            "UPDATE episodes SET model = ?, details = ?, has_gap = has_gap OR ?, ended = unixepoch() WHERE id = ?",
+        )?
+        .execute(params![turn.model, turn.details.to_string(), has_gap, episode.0])?;
+    let position = events::append(connection, episode, &turn.events)?;
+    if has_gap {
+        // No session can be rebuilt across a gap, so nothing may lead here.
+        corrections.diverged.push(turn.episode.clone());
+        return Ok(());
     }
+    if turn.events.is_empty() {
+        return Ok(());
+    }
+    connection
+        .prepare_cached("INSERT INTO turns VALUES (?, ?, ?)")?
+        .execute(params![turn.name, episode.0, position])?;
+    let mut insert = connection.prepare_cached(
+        "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET turn = NULL RETURNING turn IS NULL",
+    )?;
+    for mark in &turn.marks {
+        if insert.query_row(params![mark, turn.name], |row| row.get(0))? {
+            corrections.ambiguous.push(*mark);
+        }
+    }
+    Ok(())
+}
+
+fn end_of(connection: &Connection, turn: TurnName) -> Result<Option<TurnEnd>, Error> {
+    let mut select =
+        connection.prepare_cached("SELECT episode, position FROM turns WHERE name = ?")?;
+    let end = select.query_row([turn], |row| {
+        Ok(TurnEnd {
+            turn,
+            episode: EpisodeId(row.get(0)?),
+            position: row.get::<_, u32>(1)? as usize,
+        })
+    });
+    Ok(end.optional()?)
+}
+
+fn is_last(connection: &Connection, end: TurnEnd) -> Result<bool, Error> {
+    Ok(events::count(connection, end.episode)? == end.position as i64)
+}
+
+fn episode_named(connection: &Connection, name: &str) -> Result<Option<EpisodeId>, Error> {
+    let mut select = connection
+        .prepare_cached("SELECT id FROM episodes WHERE key = ? AND source != 'runner'")?;
+    Ok(select
+        .query_row([name], |row| row.get(0))
+        .optional()?
+        .map(EpisodeId))
+}
+
+fn insert_episode(
+    connection: &Connection,
+    turn: &Turn,
+    name: &str,
+    parent: Option<TurnEnd>,
+) -> Result<EpisodeId, Error> {
+    let mut insert = connection.prepare_cached(
+        "INSERT INTO episodes (source, key, model, harness, session, parent, inherited)
+         VALUES ('proxy', ?, ?, ?, ?, ?, ?)",
+    )?;
+    let inherited = parent.map_or(0, |parent| parent.position as i64);
+    let parent = parent.map(|parent| parent.episode.0);
+    Ok(EpisodeId(insert.insert(params![
+        name,
+        turn.model,
+        turn.harness,
+        turn.session,
+        parent,
+        inherited
+    ])?))
 }

@@ -6,7 +6,10 @@ use crate::{Error, Store};
 
 impl Store {
     pub fn append_ledger(&self, key: &str, entry: &Value) -> Result<(), Error> {
-        self.connection().execute("INSERT INTO ledger (key, entry) VALUES (?, ?)", [key, &entry.to_string()])?;
+        self.connection().execute(
+            "INSERT INTO ledger (key, entry) VALUES (?, ?)",
+            [key, &entry.to_string()],
+        )?;
         Ok(())
     }
 
@@ -15,14 +18,19 @@ impl Store {
         let connection = self.connection();
         let mut select = connection
             .prepare("SELECT key FROM ledger WHERE substr(key, 1, length(?1)) = ?1 GROUP BY key ORDER BY min(id)")?;
-        Ok(select.query_map([prefix], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        Ok(select
+            .query_map([prefix], |row| row.get(0))?
+            .collect::<Result<_, _>>()?)
     }
 
     /// The entries under `key`, oldest first.
     pub fn ledger(&self, key: &str) -> Result<Vec<Value>, Error> {
         let connection = self.connection();
-        let mut select = connection.prepare("SELECT entry FROM ledger WHERE key = ? ORDER BY id")?;
+        let mut select =
+            connection.prepare("SELECT entry FROM ledger WHERE key = ? ORDER BY id")?;
         let entries = select.query_map([key], |row| row.get::<_, String>(0))?;
-        entries.map(|entry| Ok(serde_json::from_str(&entry?)?)).collect()
+        entries
+            .map(|entry| Ok(serde_json::from_str(&entry?)?))
+            .collect()
     }
 }

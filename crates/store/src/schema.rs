@@ -60,7 +60,70 @@ const MIGRATIONS: &[&str] = &[
     ) WITHOUT ROWID;
     CREATE INDEX journal_by_episode ON journal (episode);
 ",
+    "
+    -- Large events and lists of tools, each kept once.
+    CREATE TABLE contents (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, json TEXT NOT NULL);
+    -- With `content`, the event is there and `event` is empty. With `tools`, the event's list of tools is there.
+    ALTER TABLE events ADD COLUMN content INTEGER;
+    ALTER TABLE events ADD COLUMN tools INTEGER;
+    -- A fork has rows only from position `inherited` on. The events before that are its parent's.
+    ALTER TABLE episodes ADD COLUMN parent INTEGER;
+    ALTER TABLE episodes ADD COLUMN inherited INTEGER NOT NULL DEFAULT 0;
+    -- Some of its turns could not be written.
+    ALTER TABLE episodes ADD COLUMN has_gap INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX episodes_by_parent ON episodes (parent) WHERE parent IS NOT NULL;
+    -- Format 2's marks could lead to another user's episode. They were only an index, and hold no content.
+    DROP TABLE journal;
+    -- A proxy's turn, and how many events its episode had once it was over.
+    CREATE TABLE turns (name BLOB PRIMARY KEY, episode INTEGER NOT NULL, position INTEGER NOT NULL) WITHOUT ROWID;
+    -- The turn that a client's history leads to. Null if several turns gave the same mark.
+    CREATE TABLE marks (mark BLOB PRIMARY KEY, turn BLOB) WITHOUT ROWID;
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
+    -- Where an imported episode was read, and how far its log had got, so that it can be brought up to date.
+    CREATE TABLE imports (episode INTEGER PRIMARY KEY, place TEXT NOT NULL, fingerprint TEXT NOT NULL, revision INTEGER NOT NULL);
+    CREATE INDEX imports_by_place ON imports (place);
+    CREATE INDEX imported_by_task ON episodes (task) WHERE source = 'import';
+    -- The episode that a logged reply is counted in. Its copies in forks are only context.
+    CREATE TABLE imported_replies (name TEXT PRIMARY KEY, episode INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE INDEX imported_replies_by_episode ON imported_replies (episode);
+    -- A candidate harness on trial against the live one. `tally` is the proxy's own JSON.
+    CREATE TABLE canaries (
+        id INTEGER PRIMARY KEY,
+        live TEXT NOT NULL,
+        candidate TEXT NOT NULL,
+        conditions TEXT NOT NULL,
+        attempt INTEGER NOT NULL,
+        state TEXT NOT NULL DEFAULT 'running' CHECK (state IN ('running', 'promoted', 'rolled_back')),
+        tally TEXT,
+        live_sessions INTEGER NOT NULL DEFAULT 0,
+        candidate_sessions INTEGER NOT NULL DEFAULT 0,
+        started INTEGER NOT NULL DEFAULT (unixepoch()),
+        decided INTEGER,
+        UNIQUE (live, candidate, conditions)
+    );
+    -- `member` is a hash of a session and its client's key, or else an episode's name. `share` is the chance that it had of the candidate.
+    CREATE TABLE canary_sessions (
+        member TEXT NOT NULL,
+        canary INTEGER NOT NULL,
+        is_candidate INTEGER NOT NULL,
+        share REAL NOT NULL,
+        is_scored INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (member, canary)
+    ) WITHOUT ROWID;
+    -- The rules of a harness in shadow that would have fired in an episode. An empty rule says that it was watched.
+    CREATE TABLE shadow_firings (
+        harness TEXT NOT NULL,
+        episode TEXT NOT NULL,
+        rule TEXT NOT NULL,
+        PRIMARY KEY (harness, episode, rule)
+    ) WITHOUT ROWID;
+",
 ];
+
+pub(crate) fn is_current(connection: &Connection) -> Result<bool, Error> {
+    let found: u32 = connection.query_row("PRAGMA user_version", [], |row| row.get(0))?;
+    Ok(found as usize == MIGRATIONS.len())
+}
 
 pub(crate) fn migrate(connection: &mut Connection, dir: &Path) -> Result<(), Error> {
     let known = MIGRATIONS.len() as u32;
@@ -68,7 +131,11 @@ pub(crate) fn migrate(connection: &mut Connection, dir: &Path) -> Result<(), Err
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let found: u32 = transaction.query_row("PRAGMA user_version", [], |row| row.get(0))?;
     if found > known {
-        return Err(Error::TooNew { dir: dir.to_owned(), found, known });
+        return Err(Error::TooNew {
+            dir: dir.to_owned(),
+            found,
+            known,
+        });
     }
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(found as usize) {
         transaction.execute_batch(migration)?;

@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use snaffle_rollout::{Fault, digest};
+use snaffle_runner::{Fault, digest};
 
 use crate::Queue;
 
@@ -28,9 +28,13 @@ impl Queue {
     pub(crate) async fn pack(&self, value: &impl Serialize) -> Result<Parcel, Fault> {
         let (json, mut zipped) = (serde_json::to_vec(value).map_err(Fault::new)?, Vec::new());
         if json.len() as u64 > MAX_BYTES {
-            return Err(Fault::new(format!("an episode of over {MAX_BYTES} bytes cannot be sent")));
+            return Err(Fault::new(format!(
+                "an episode of over {MAX_BYTES} bytes cannot be sent"
+            )));
         }
-        GzEncoder::new(json.as_slice(), Compression::fast()).read_to_end(&mut zipped).map_err(Fault::new)?;
+        GzEncoder::new(json.as_slice(), Compression::fast())
+            .read_to_end(&mut zipped)
+            .map_err(Fault::new)?;
         let text = STANDARD.encode(zipped);
         if text.len() <= PIECE_BYTES {
             return Ok(Parcel::Whole(text));
@@ -57,8 +61,14 @@ impl Queue {
             Fault::new(format!("cannot read a message from Temporal: {cause}"))
                 .with_hint("run the same version of Snaffle everywhere")
         };
-        let (zipped, mut json) = (STANDARD.decode(text).map_err(|error| unreadable(&error))?, Vec::new());
-        GzDecoder::new(zipped.as_slice()).take(MAX_BYTES).read_to_end(&mut json).map_err(|error| unreadable(&error))?;
+        let (zipped, mut json) = (
+            STANDARD.decode(text).map_err(|error| unreadable(&error))?,
+            Vec::new(),
+        );
+        GzDecoder::new(zipped.as_slice())
+            .take(MAX_BYTES)
+            .read_to_end(&mut json)
+            .map_err(|error| unreadable(&error))?;
         serde_json::from_slice(&json).map_err(|error| unreadable(&error))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use snaffle_rollout::{Fault, Job, Played, Worker};
+use snaffle_runner::{Fault, Job, ModelSpecs, Played, Worker};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -23,7 +23,7 @@ const GRACE: Duration = Duration::from_secs(10);
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
-    Describe(String),
+    Describe(ModelSpecs),
     Play(Box<Job>),
 }
 
@@ -90,7 +90,10 @@ pub async fn work(
         .nexus_task_slot_supplier(slots(1));
     // With no cache, a workflow is not tied to a worker that may have died.
     let options = WorkerOptions::new(&queue.name)
-        .register_activities(Activities { queue: queue.clone(), worker })
+        .register_activities(Activities {
+            queue: queue.clone(),
+            worker,
+        })
         .register_workflow::<Errand>()
         .and_then(|options| options.register_workflow::<Shelf>())
         .map_err(Fault::new)?
@@ -98,7 +101,8 @@ pub async fn work(
         .max_heartbeat_throttle_interval(HEARTBEAT)
         .graceful_shutdown_period(GRACE)
         .tuner(tuner.build());
-    let mut polling = temporalio_sdk::Worker::new(&runtime, queue.client, options.build()).map_err(Fault::new)?;
+    let mut polling =
+        temporalio_sdk::Worker::new(&runtime, queue.client, options.build()).map_err(Fault::new)?;
     let shut_down = polling.shutdown_handle();
     let stopping = async {
         stop.await;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use snaffle_rollout::Fault;
+use snaffle_runner::Fault;
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowStartError};
 use temporalio_client::{RetryPolicy, WorkflowGetResultOptions, WorkflowStartOptions};
 use temporalio_macros::{workflow, workflow_methods};
@@ -26,13 +26,20 @@ pub(crate) struct Errand;
 #[workflow_methods]
 impl Errand {
     #[run(name = "snaffle-errand")]
-    pub(crate) async fn run(context: &mut WorkflowContext<Self>, request: Parcel) -> WorkflowResult<Parcel> {
-        let retries = RetryPolicy::builder().maximum_attempts(MAX_ATTEMPTS).maximum_interval(Duration::from_secs(10));
+    pub(crate) async fn run(
+        context: &mut WorkflowContext<Self>,
+        request: Parcel,
+    ) -> WorkflowResult<Parcel> {
+        let retries = RetryPolicy::builder()
+            .maximum_attempts(MAX_ATTEMPTS)
+            .maximum_interval(Duration::from_secs(10));
         let options = ActivityOptions::with_start_to_close_timeout(LONGEST_EPISODE)
             .heartbeat_timeout(HEARTBEAT_TIMEOUT)
             .retry_policy(retries.build())
             .do_not_eagerly_execute(true);
-        Ok(context.execute_activity(Activities::answer, request, options.build()).await?)
+        Ok(context
+            .execute_activity(Activities::answer, request, options.build())
+            .await?)
     }
 }
 
@@ -44,18 +51,30 @@ pub(crate) struct Shelf;
 #[workflow_methods]
 impl Shelf {
     #[run(name = "snaffle-shelf")]
-    pub(crate) async fn run(_context: &mut WorkflowContext<Self>, piece: String) -> WorkflowResult<String> {
+    pub(crate) async fn run(
+        _context: &mut WorkflowContext<Self>,
+        piece: String,
+    ) -> WorkflowResult<String> {
         Ok(piece)
     }
 }
 
 impl Queue {
     /// Starts the errand, or joins it if it is running. The inner error says why no worker got through it.
-    pub(crate) async fn run_errand(&self, id: &str, request: &Parcel) -> Result<Result<Parcel, String>, Fault> {
+    pub(crate) async fn run_errand(
+        &self,
+        id: &str,
+        request: &Parcel,
+    ) -> Result<Result<Parcel, String>, Fault> {
         loop {
             let options = || WorkflowStartOptions::new(&self.name, id).build();
             while !self
-                .has_started(self.client.start_workflow(Errand::run, request.clone(), options()).await.err())
+                .has_started(
+                    self.client
+                        .start_workflow(Errand::run, request.clone(), options())
+                        .await
+                        .err(),
+                )
                 .await?
             {}
             let errand = self.client.get_workflow_handle::<Errand>(id);
@@ -64,7 +83,10 @@ impl Queue {
                     Ok(answer) => return Ok(Ok(answer)),
                     Err(WorkflowGetResultError::Rpc(status)) => self.outlast(&status).await?,
                     // The server has lost it, or it was on its way out when this run joined it.
-                    Err(WorkflowGetResultError::NotFound(_) | WorkflowGetResultError::Cancelled { .. }) => break,
+                    Err(
+                        WorkflowGetResultError::NotFound(_)
+                        | WorkflowGetResultError::Cancelled { .. },
+                    ) => break,
                     Err(error) => return Ok(Err(error.to_string())),
                 }
             }
@@ -73,18 +95,31 @@ impl Queue {
 
     pub(crate) async fn shelve(&self, id: &str, piece: &str) -> Result<(), Fault> {
         let options = || WorkflowStartOptions::new(&self.name, id).build();
-        while !self.has_started(self.client.start_workflow(Shelf::run, piece.to_owned(), options()).await.err()).await?
-        {
-        }
+        while !self
+            .has_started(
+                self.client
+                    .start_workflow(Shelf::run, piece.to_owned(), options())
+                    .await
+                    .err(),
+            )
+            .await?
+        {}
         Ok(())
     }
 
     pub(crate) async fn unshelve(&self, id: &str) -> Result<String, Fault> {
         loop {
-            match self.client.get_workflow_handle::<Shelf>(id).get_result(WorkflowGetResultOptions::default()).await {
+            match self
+                .client
+                .get_workflow_handle::<Shelf>(id)
+                .get_result(WorkflowGetResultOptions::default())
+                .await
+            {
                 Err(WorkflowGetResultError::Rpc(status)) => self.outlast(&status).await?,
                 result => {
-                    return result.map_err(|error| Fault::new(format!("cannot read {id} from Temporal: {error}")));
+                    return result.map_err(|error| {
+                        Fault::new(format!("cannot read {id} from Temporal: {error}"))
+                    });
                 }
             }
         }

@@ -18,9 +18,16 @@ pub(crate) fn rewrite(
     text_block: impl Fn(&str) -> Value,
     call_block: impl Fn(&Call, Option<&Value>) -> Value,
 ) -> Vec<Value> {
-    let text = |block| if let Kind::Text(text) = kind(block) { Some(text) } else { None };
+    let text = |block| {
+        if let Kind::Text(text) = kind(block) {
+            Some(text)
+        } else {
+            None
+        }
+    };
     let keeps_text = original.iter().filter_map(text).collect::<String>() == reply.text;
-    let mut new_text = (!keeps_text && !reply.text.trim().is_empty()).then(|| text_block(&reply.text));
+    let mut new_text =
+        (!keeps_text && !reply.text.trim().is_empty()).then(|| text_block(&reply.text));
     let (mut blocks, mut calls) = (Vec::new(), reply.calls.iter());
     for block in original {
         match kind(block) {

@@ -8,18 +8,29 @@ use crate::DecodeError;
 /// Parses a body. Half of a surrogate pair, which JavaScript leaves when it cuts a string, reads as U+FFFD.
 pub fn parse_json(bytes: &[u8]) -> Result<Value, DecodeError> {
     serde_json::from_slice(bytes)
-        .or_else(|_| serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(bytes))))
-        .map_err(|error| DecodeError(format!("the body is not JSON of at most 128 levels: {error}")))
+        .or_else(|_| {
+            serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(bytes)))
+        })
+        .map_err(|error| {
+            DecodeError(format!(
+                "the body is not JSON of at most 128 levels: {error}"
+            ))
+        })
 }
 
 fn without_lone_surrogates(text: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::with_capacity(text.len()), text.trim_start_matches('\u{feff}'));
+    let (mut mended, mut rest) = (
+        String::with_capacity(text.len()),
+        text.trim_start_matches('\u{feff}'),
+    );
     while let Some(at) = rest.find('\\') {
         mended.push_str(&rest[..at]);
         rest = &rest[at..];
         let (length, is_lone) = match unit(rest) {
-            Some(0xD800..=0xDBFF) if matches!(unit(&rest[6..]), Some(0xDC00..=0xDFFF)) => (12, false),
+            Some(0xD800..=0xDBFF) if matches!(unit(&rest[6..]), Some(0xDC00..=0xDFFF)) => {
+                (12, false)
+            }
             Some(0xD800..=0xDFFF) => (6, true),
             _ => (rest.ceil_char_boundary(2), false),
         };
@@ -50,13 +61,18 @@ pub(crate) fn set(object: &mut Value, name: &str, value: impl Into<Value>) {
 
 /// Takes a field out, and keeps the order of the others.
 pub(crate) fn remove(object: &mut Value, name: &str) -> Value {
-    object.as_object_mut().and_then(|fields| fields.shift_remove(name)).unwrap_or_default()
+    object
+        .as_object_mut()
+        .and_then(|fields| fields.shift_remove(name))
+        .unwrap_or_default()
 }
 
 /// Copies the fields that are not null.
 pub(crate) fn merge(into: &mut Value, from: &Value) {
     let fields = from.as_object().into_iter().flatten();
-    fields.filter(|(_, value)| !value.is_null()).for_each(|(name, value)| set(into, name, value.clone()));
+    fields
+        .filter(|(_, value)| !value.is_null())
+        .for_each(|(name, value)| set(into, name, value.clone()));
 }
 
 /// Copies fields under new names.
@@ -82,16 +98,24 @@ pub(crate) fn append_item(object: &mut Value, name: &str, item: Value) {
 
 /// The text of a content field: a string, a list of parts, or null.
 pub(crate) fn text_of(content: &Value) -> String {
-    content.as_str().map_or_else(|| text_of_parts(list(content)), str::to_owned)
+    content
+        .as_str()
+        .map_or_else(|| text_of_parts(list(content)), str::to_owned)
 }
 
 pub(crate) fn text_of_parts(parts: &[Value]) -> String {
-    parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
+    parts
+        .iter()
+        .filter_map(|part| part["text"].as_str())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Gives a content field new text. Images and cache marks stay where they are.
 pub(crate) fn set_text(holder: &mut Value, field: &str, text: &str, part_type: &str) {
-    let Some(Value::Array(parts)) = holder.get_mut(field) else { return set(holder, field, text) };
+    let Some(Value::Array(parts)) = holder.get_mut(field) else {
+        return set(holder, field, text);
+    };
     let Some(last) = parts.iter().rposition(|part| part["text"].is_string()) else {
         return parts.push(json!({"type": part_type, "text": text}));
     };
@@ -118,7 +142,11 @@ pub(crate) fn add_paragraph(holder: &mut Value, field: &str, paragraph: &str, pa
 /// A tool without a schema takes any object.
 pub(crate) fn read_tool(name: &str, definition: &Value, schema_field: &str) -> Tool {
     let schema = Some(&definition[schema_field]).filter(|schema| schema.is_object());
-    Tool::new(name, string(&definition["description"]), schema.cloned().unwrap_or_else(|| json!({"type": "object"})))
+    Tool::new(
+        name,
+        string(&definition["description"]),
+        schema.cloned().unwrap_or_else(|| json!({"type": "object"})),
+    )
 }
 
 /// Brings a definition in line with the harness's version of the tool, where the two differ.
@@ -127,7 +155,23 @@ pub(crate) fn amend_tool(definition: &mut Value, tool: &Tool, schema_field: &str
         set(definition, "description", tool.description.as_str());
     }
     if definition[schema_field].is_object() {
-        set(definition, schema_field, tool.parameters.clone());
+        let mut schema = tool.parameters.clone();
+        // A strict schema must require all of its properties, those that the harness has added too.
+        if definition["strict"] == true {
+            let names = tool.parameters["properties"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| name);
+            for added in
+                names.filter(|name| definition[schema_field]["properties"].get(name).is_none())
+            {
+                if !list(&schema["required"]).contains(&json!(added)) {
+                    append_item(&mut schema, "required", json!(added));
+                }
+            }
+        }
+        set(definition, schema_field, schema);
     }
 }
 
@@ -141,8 +185,13 @@ pub(crate) fn read_call(id: &str, name: &str, arguments: &Value) -> Call {
 
 /// Strict servers parse past arguments as an object. Anything else would fail every later request.
 pub(crate) fn object_arguments(call: &Call) -> Value {
-    let parsed = call.arguments.value().filter(|arguments| arguments.is_object());
-    parsed.cloned().unwrap_or_else(|| json!({"malformed_arguments": call.arguments_text()}))
+    let parsed = call
+        .arguments
+        .value()
+        .filter(|arguments| arguments.is_object());
+    parsed
+        .cloned()
+        .unwrap_or_else(|| json!({"malformed_arguments": call.arguments_text()}))
 }
 
 /// [`object_arguments`] as text, and as written if that is an object.

@@ -5,11 +5,11 @@ use std::ops::Range;
 use serde_json::Value;
 use snaffle_core::{Message, Reply, Tool};
 
-use crate::chat::ApiError;
 use crate::stream::{Assemble, Emit};
-use crate::{DecodeError, Request, chat, messages, responses};
+use crate::{ApiError, DecodeError, Request, chat, messages, responses};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Protocol {
     /// OpenAI Chat Completions.
@@ -40,9 +40,45 @@ impl Protocol {
         }
     }
 
+    /// The protocol whose route this is. A query may follow.
+    pub fn at(path: &str) -> Option<Self> {
+        let route = path
+            .split('?')
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('/');
+        Self::ALL
+            .into_iter()
+            .find(|protocol| protocol.path() == route)
+    }
+
+    /// The usual name of the field that caps a reply.
+    pub fn cap_field(self) -> &'static str {
+        match self {
+            Self::Chat | Self::Messages => "max_tokens",
+            Self::Responses => "max_output_tokens",
+        }
+    }
+
     /// Reads a whole response. `max_tokens` is the request's cap, which gives a mislabelled cut away.
-    pub fn read_response(self, body: &Value, max_tokens: Option<u32>) -> Result<Reply, DecodeError> {
-        self.dialect().read_response(body, max_tokens)
+    pub fn read_response(
+        self,
+        body: &Value,
+        max_tokens: Option<u32>,
+    ) -> Result<Reply, DecodeError> {
+        let mut reply = self.dialect().read_response(body, max_tokens)?;
+        reply.has_unread = self.holds_unread(body);
+        Ok(reply)
+    }
+
+    /// Whether an error body already says that the context is full in the words on which this protocol's clients compact.
+    pub fn words_overflow(self, body: &Value) -> bool {
+        match self {
+            Self::Messages => body["error"]["message"]
+                .as_str()
+                .is_some_and(|text| text.starts_with("prompt is too long")),
+            Self::Chat | Self::Responses => body["error"]["code"] == "context_length_exceeded",
+        }
     }
 
     /// An error body, worded so that this protocol's clients recognise a full context.
@@ -63,7 +99,9 @@ impl std::str::FromStr for Protocol {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let known = Self::ALL.into_iter().find(|protocol| protocol.name() == name);
+        let known = Self::ALL
+            .into_iter()
+            .find(|protocol| protocol.name() == name);
         known.ok_or_else(|| "choose chat, messages or responses".into())
     }
 }
@@ -89,7 +127,11 @@ pub(crate) struct Turn {
 
 impl Turn {
     pub fn of_item(place: usize, message: Option<Message>) -> Self {
-        Self { message, items: place..place + 1, blocks: None }
+        Self {
+            message,
+            items: place..place + 1,
+            blocks: None,
+        }
     }
 }
 
@@ -115,6 +157,8 @@ pub(crate) trait Dialect: Sync {
     /// The `tool_choice` that demands a call, if the request allows one.
     fn demand_call(&self, request: &Request, only: Option<&str>) -> Option<Value>;
     fn to_chat(&self, request: &Request) -> Result<Value, DecodeError>;
+    /// A Chat Completions request in this protocol.
+    fn translate_chat(&self, chat: &Request) -> Value;
 
     fn read_response(&self, body: &Value, max_tokens: Option<u32>) -> Result<Reply, DecodeError>;
     /// A response with nothing in it yet.

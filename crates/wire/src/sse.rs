@@ -21,8 +21,12 @@ impl Decoder {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             let ends_a_pair = self.after_return && piece == b"\n";
             self.after_return = piece.ends_with(b"\r");
-            if self.line.len() + piece.len() + self.data.as_ref().map_or(0, String::len) > MAX_EVENT_BYTES {
-                return Err(DecodeError(format!("an event is over {MAX_EVENT_BYTES} bytes")));
+            if self.line.len() + piece.len() + self.data.as_ref().map_or(0, String::len)
+                > MAX_EVENT_BYTES
+            {
+                return Err(DecodeError(format!(
+                    "an event is over {MAX_EVENT_BYTES} bytes"
+                )));
             }
             match piece.split_last() {
                 _ if ends_a_pair => {}
@@ -63,7 +67,10 @@ pub(crate) fn write_data(data: &Value, out: &mut String) {
 
 /// Writes an event that is named by its `type`.
 pub(crate) fn write_named(data: &Value, out: &mut String) {
-    let name = data["type"].as_str().unwrap_or("message").replace(['\r', '\n'], "");
+    let name = data["type"]
+        .as_str()
+        .unwrap_or("message")
+        .replace(['\r', '\n'], "");
     out.extend(["event: ", &name, "\n"]);
     write_data(data, out);
 }

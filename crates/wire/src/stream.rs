@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use crate::{DecodeError, Protocol, parse_json, sse};
+use crate::{CycleWatch, DecodeError, Protocol, parse_json, reported_error, sse};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
@@ -38,13 +38,45 @@ pub(crate) trait Assemble: Send {
 pub struct Assembler {
     events: sse::Decoder,
     dialect: Box<dyn Assemble>,
+    protocol: Protocol,
     bytes: usize,
     done: bool,
+    has_call: bool,
+    cycles: Option<CycleWatch>,
 }
 
 impl Assembler {
     pub fn new(protocol: Protocol) -> Self {
-        Self { events: sse::Decoder::default(), dialect: protocol.dialect().assembler(), bytes: 0, done: false }
+        let dialect = protocol.dialect().assembler();
+        Self {
+            events: sse::Decoder::default(),
+            dialect,
+            protocol,
+            bytes: 0,
+            done: false,
+            has_call: false,
+            cycles: None,
+        }
+    }
+
+    pub fn watching(self, cycles: Option<CycleWatch>) -> Self {
+        Self { cycles, ..self }
+    }
+
+    pub fn has_cycle(&self) -> bool {
+        self.cycles.as_ref().is_some_and(CycleWatch::has_cycle)
+    }
+
+    /// Whether any event so far has had a part of a call.
+    pub fn has_call(&self) -> bool {
+        self.has_call
+    }
+
+    /// Puts together a stream that has been read to its end.
+    pub fn whole(protocol: Protocol, bytes: &[u8]) -> Result<Value, StreamError> {
+        let mut assembler = Self::new(protocol);
+        assembler.push(bytes, &mut Vec::new())?;
+        assembler.finish()
     }
 
     /// Adds what `bytes` complete to `deltas`, even if an error follows.
@@ -53,7 +85,10 @@ impl Assembler {
         if self.bytes > MAX_REPLY_BYTES {
             return Err(DecodeError(format!("the stream is over {MAX_REPLY_BYTES} bytes")).into());
         }
-        self.events.push(bytes)?.iter().try_for_each(|data| self.take(data, deltas))
+        self.events
+            .push(bytes)?
+            .iter()
+            .try_for_each(|data| self.take(data, deltas))
     }
 
     pub fn finish(mut self) -> Result<Value, StreamError> {
@@ -73,10 +108,14 @@ impl Assembler {
         if event["type"] == "response.failed" {
             return Err(StreamError::Reported(event["response"].clone()));
         }
-        if event["type"] == "error" || !event["error"].is_null() {
+        if reported_error(&event).is_some() {
             return Err(StreamError::Reported(event));
         }
         if event.is_object() {
+            self.has_call = self.has_call || self.protocol.holds_call(&event);
+            if let Some(cycles) = &mut self.cycles {
+                cycles.take(&event);
+            }
             self.dialect.push(event, deltas);
         }
         Ok(())
@@ -99,7 +138,10 @@ pub struct Emitter {
 
 impl Emitter {
     pub(crate) fn new(dialect: Box<dyn Emit>) -> Self {
-        Self { dialect, out: String::new() }
+        Self {
+            dialect,
+            out: String::new(),
+        }
     }
 
     pub fn delta(&mut self, delta: Delta) {

@@ -9,7 +9,7 @@ DUTY = "You look after a greenhouse. Carry out the request with one tool call, t
 
 def named(name: str, instructions: str, tools: list[Tool]) -> Agent:
     # The header lets a rule or a skill address this agent: when = "agent == 'planner'".
-    settings = ModelSettings(extra_headers={"x-snaffle-agent": name})
+    settings = ModelSettings(temperature=0, max_tokens=256, extra_headers={"x-snaffle-agent": name})
     return Agent(name=name, instructions=instructions, tools=tools, model_settings=settings)
 
 

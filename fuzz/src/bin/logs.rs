@@ -8,7 +8,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     std::fs::write(&file, bytes).expect("room for it");
     let _ = read_log(file.path(), &mut |run| {
         if let Ok(run) = run {
-            assert!(to_atif("id", "model", &run.into_transcript(), Default::default())["steps"].is_array());
+            assert!(
+                to_atif("id", "model", &run.into_transcript(), Default::default())["steps"]
+                    .is_array()
+            );
         }
     });
 });

@@ -14,7 +14,10 @@ libfuzzer_sys::fuzz_target!(|content: &str| {
     let (mut holdback, mut released) = (Holdback::new(), 0);
     for (end, _) in content.char_indices().step_by(1 + content.len() / 16) {
         let safe = holdback.safe_prefix(&TOOLS, &content[..end]);
-        assert!(released <= safe && kept.starts_with(&content[..safe]), "{content:?} at {end}");
+        assert!(
+            released <= safe && kept.starts_with(&content[..safe]),
+            "{content:?} at {end}"
+        );
         released = safe;
     }
 });

@@ -6,7 +6,10 @@ use snaffle_wire::{Assembler, Protocol};
 
 fn assemble(protocol: Protocol, bytes: &[u8], size: usize) -> Option<Value> {
     let mut assembler = Assembler::new(protocol);
-    bytes.chunks(size).try_for_each(|piece| assembler.push(piece, &mut Vec::new())).ok()?;
+    bytes
+        .chunks(size)
+        .try_for_each(|piece| assembler.push(piece, &mut Vec::new()))
+        .ok()?;
     assembler.finish().ok()
 }
 

@@ -26,7 +26,11 @@ pub fn whole(text: &str) -> Result<Node, Fault> {
     let saw_end = Cell::new(false);
     let mut cursor = Cursor::new(text, 0, &saw_end);
     let node = nested(&mut cursor, 1)?;
-    if cursor.after_space().at_end() { Ok(node) } else { Err(unexpected(cursor, "nothing more")) }
+    if cursor.after_space().at_end() {
+        Ok(node)
+    } else {
+        Err(unexpected(cursor, "nothing more"))
+    }
 }
 
 /// Reads a call's argument text, which may be fenced, repeated or followed by stray tokens.
@@ -38,7 +42,9 @@ pub fn arguments(text: &str) -> Result<Node, Fault> {
             serde_json::from_str(&format!("\"{text}\"")).ok()
         } else {
             // Members without the braces around them.
-            text.contains([':', '=']).then(|| format!("{{{text}")).filter(|_| !text.starts_with('{'))
+            text.contains([':', '='])
+                .then(|| format!("{{{text}"))
+                .filter(|_| !text.starts_with('{'))
         };
         respelled.and_then(|text| framed(&text).ok()).ok_or(fault)
     })
@@ -70,7 +76,9 @@ fn framed(text: &str) -> Result<Node, Fault> {
         match &found {
             Some(first) if *first == next || next == Node::empty() => {}
             Some(first) if *first != Node::empty() => {
-                return Err(Fault::malformed("it holds two argument objects; make one call for each"));
+                return Err(Fault::malformed(
+                    "it holds two argument objects; make one call for each",
+                ));
             }
             _ => found = Some(next),
         }
@@ -94,15 +102,24 @@ fn nested(cursor: &mut Cursor, depth: usize) -> Result<Node, Fault> {
         cursor.bump();
         let inner = nested(cursor, depth + 1)?;
         cursor.skip_space();
-        if cursor.eat("}") { Ok(inner) } else { Err(unexpected(*cursor, "`}`")) }
+        if cursor.eat("}") {
+            Ok(inner)
+        } else {
+            Err(unexpected(*cursor, "`}`"))
+        }
     } else if cursor.eat("{") {
         object(cursor, depth)
     } else if cursor.eat("[") {
         items(cursor, "]", depth).map(Node::Array)
     } else if cursor.eat("(") {
         let mut items = items(cursor, ")", depth)?;
-        let is_tuple = items.len() != 1 || cursor.since(0)[..cursor.at - 1].trim_end().ends_with(',');
-        Ok(if is_tuple { Node::Array(items) } else { items.remove(0) })
+        let is_tuple =
+            items.len() != 1 || cursor.since(0)[..cursor.at - 1].trim_end().ends_with(',');
+        Ok(if is_tuple {
+            Node::Array(items)
+        } else {
+            items.remove(0)
+        })
     } else if let Some(text) = string::read(cursor) {
         text.map(Node::String)
     } else {
@@ -153,9 +170,14 @@ fn object(cursor: &mut Cursor, depth: usize) -> Result<Node, Fault> {
             continue;
         }
         // A forgotten last brace is told from a cut by what comes in its place.
-        let only_brace_missing =
-            cursor.at_end() && depth == 0 && !may_go_on && cursor.since(value_end).trim().is_empty();
-        if only_brace_missing || cursor.sees("```") || Tag::peek(*cursor).is_some_and(|tag| tag.is_closer()) {
+        let only_brace_missing = cursor.at_end()
+            && depth == 0
+            && !may_go_on
+            && cursor.since(value_end).trim().is_empty();
+        if only_brace_missing
+            || cursor.sees("```")
+            || Tag::peek(*cursor).is_some_and(|tag| tag.is_closer())
+        {
             return Node::object(members);
         }
         if cursor.at == value_end && !cursor.sees("}") {
@@ -202,5 +224,8 @@ fn number(word: &str) -> Option<String> {
     };
     let zero = if digits.starts_with('.') { "0" } else { "" };
     let spelled = format!("{sign}{zero}{digits}");
-    spelled.parse::<serde_json::Number>().is_ok().then_some(spelled)
+    spelled
+        .parse::<serde_json::Number>()
+        .is_ok()
+        .then_some(spelled)
 }

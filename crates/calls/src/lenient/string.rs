@@ -5,8 +5,14 @@ use crate::fault::Fault;
 
 /// Gemma's delimiters, between which nothing is escaped.
 const VERBATIM: [&str; 2] = ["<|\"|>", "<escape>"];
-const QUOTES: [(&str, &str); 6] =
-    [("\"\"\"", "\"\"\""), ("'''", "'''"), ("\"", "\""), ("'", "'"), ("“", "”"), ("‘", "’")];
+const QUOTES: [(&str, &str); 6] = [
+    ("\"\"\"", "\"\"\""),
+    ("'''", "'''"),
+    ("\"", "\""),
+    ("'", "'"),
+    ("“", "”"),
+    ("‘", "’"),
+];
 
 /// `None` if no string starts here.
 pub fn read(cursor: &mut Cursor) -> Option<Result<String, Fault>> {
@@ -25,7 +31,11 @@ fn literal(cursor: &mut Cursor, allow_inner_quotes: bool) -> Option<Result<Strin
     let raw = ahead.eat("r");
     let (_, closer) = QUOTES.iter().find(|(opener, _)| ahead.eat(opener))?;
     *cursor = ahead;
-    Some(if raw { raw_body(cursor, closer) } else { body(cursor, closer, allow_inner_quotes && *closer == "\"") })
+    Some(if raw {
+        raw_body(cursor, closer)
+    } else {
+        body(cursor, closer, allow_inner_quotes && *closer == "\"")
+    })
 }
 
 fn raw_body(cursor: &mut Cursor, closer: &str) -> Result<String, Fault> {
@@ -63,7 +73,9 @@ fn body(cursor: &mut Cursor, closer: &str, allow_inner_quotes: bool) -> Result<S
     }
     // In `C:\data\new`, `\d` shows that backslashes were not escaped, so `\n` has two readings.
     if escaped && stray_backslash {
-        return Err(Fault::malformed("a string has an invalid escape; write each backslash as `\\\\`"));
+        return Err(Fault::malformed(
+            "a string has an invalid escape; write each backslash as `\\\\`",
+        ));
     }
     Ok(text)
 }
@@ -76,7 +88,12 @@ fn quoted_phrase<'a>(cursor: &mut Cursor<'a>) -> Option<&'a str> {
     }
     let mut ahead = *cursor;
     let phrase = ahead.take_while(|c| !"\"\\\n:=,{}[]".contains(c));
-    if !ahead.eat("\"") || ahead.after_space().peek().is_none_or(|c| ",:}]".contains(c)) {
+    if !ahead.eat("\"")
+        || ahead
+            .after_space()
+            .peek()
+            .is_none_or(|c| ",:}]".contains(c))
+    {
         return None;
     }
     *cursor = ahead;
@@ -93,12 +110,18 @@ fn escape(cursor: &mut Cursor, closer: &str) -> Result<Option<char>, Fault> {
         'b' => Some('\u{8}'),
         'f' => Some('\u{c}'),
         same @ ('"' | '\'' | '\\' | '/') => Some(same),
-        'x' if closer.starts_with('\'') => hex(&mut ahead, 2).and_then(|unit| char::from_u32(unit.into())),
+        'x' if closer.starts_with('\'') => {
+            hex(&mut ahead, 2).and_then(|unit| char::from_u32(unit.into()))
+        }
         // Python means a character by this, and a regular expression in JSON means the text.
         'x' if hex(&mut ahead, 2).is_some() => {
-            return Err(Fault::malformed("`\\x` is not a JSON escape; write `\\u00..` or `\\\\x`"));
+            return Err(Fault::malformed(
+                "`\\x` is not a JSON escape; write `\\u00..` or `\\\\x`",
+            ));
         }
-        'u' => hex(&mut ahead, 4).map(|unit| character(unit, &mut ahead)).transpose()?,
+        'u' => hex(&mut ahead, 4)
+            .map(|unit| character(unit, &mut ahead))
+            .transpose()?,
         _ => None,
     };
     if meant.is_some() {
@@ -117,7 +140,10 @@ fn character(first: u16, cursor: &mut Cursor) -> Result<char, Fault> {
 }
 
 fn hex(cursor: &mut Cursor, length: usize) -> Option<u16> {
-    let digits = cursor.rest().get(..length).filter(|digits| !digits.starts_with('+'))?;
+    let digits = cursor
+        .rest()
+        .get(..length)
+        .filter(|digits| !digits.starts_with('+'))?;
     let unit = u16::from_str_radix(digits, 16).ok()?;
     cursor.at += length;
     Some(unit)

@@ -13,14 +13,20 @@ const EXACT_FLOAT: f64 = (1u64 << 53) as f64;
 pub fn to_type(value: &Value, types: &[&str], loss: &mut Loss) -> Option<Value> {
     let direct = match value {
         Value::String(text) => decoded(text, types, loss),
-        Value::Number(number) if types.contains(&"string") && !(number.is_f64() && loss.spelling) => {
+        Value::Number(number)
+            if types.contains(&"string") && !(number.is_f64() && loss.spelling) =>
+        {
             Some(number.to_string().into())
         }
         Value::Bool(flag) if types.contains(&"string") => Some(flag.to_string().into()),
-        Value::Array(items) => names::only(items.iter()).filter(|item| has_type(item, types)).cloned(),
+        Value::Array(items) => names::only(items.iter())
+            .filter(|item| has_type(item, types))
+            .cloned(),
         _ => None,
     };
-    direct.or_else(|| (types.contains(&"array") && is_one_item(value)).then(|| Value::Array(vec![value.clone()])))
+    direct.or_else(|| {
+        (types.contains(&"array") && is_one_item(value)).then(|| Value::Array(vec![value.clone()]))
+    })
 }
 
 fn decoded(text: &str, types: &[&str], loss: &mut Loss) -> Option<Value> {
@@ -40,7 +46,10 @@ fn decoded(text: &str, types: &[&str], loss: &mut Loss) -> Option<Value> {
     if !has_type(&value, types) {
         return None;
     }
-    match value.as_f64().filter(|_| value.is_f64() && !types.contains(&"number")) {
+    match value
+        .as_f64()
+        .filter(|_| value.is_f64() && !types.contains(&"number"))
+    {
         Some(whole) => (whole.abs() < EXACT_FLOAT).then(|| (whole as i64).into()),
         None => Some(value),
     }
@@ -61,13 +70,20 @@ fn is_one_item(value: &Value) -> bool {
 }
 
 pub fn is_option(value: &Value, options: &[Value]) -> bool {
-    let same_number = |option: &Value| (option.is_f64() || value.is_f64()) && option.as_f64() == value.as_f64();
-    options.iter().any(|option| option == value || same_number(option))
+    let same_number =
+        |option: &Value| (option.is_f64() || value.is_f64()) && option.as_f64() == value.as_f64();
+    options
+        .iter()
+        .any(|option| option == value || same_number(option))
 }
 
 /// The one option that differs from `value` only by case, separators or quoting.
 pub fn to_option(value: &Value, options: &[Value]) -> Option<Value> {
-    let spelling = |value: &Value| value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+    let spelling = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), |text| text.trim().to_owned())
+    };
     // Null means "no value", never the option "null".
     if value.is_null() {
         return None;
@@ -75,5 +91,13 @@ pub fn to_option(value: &Value, options: &[Value]) -> Option<Value> {
     let given = spelling(value);
     let folded = names::fold(&given);
     let exact = names::only(options.iter().filter(|option| spelling(option) == given));
-    exact.or_else(|| names::only(options.iter().filter(|option| names::fold(&spelling(option)) == folded))).cloned()
+    exact
+        .or_else(|| {
+            names::only(
+                options
+                    .iter()
+                    .filter(|option| names::fold(&spelling(option)) == folded),
+            )
+        })
+        .cloned()
 }

@@ -12,10 +12,19 @@ use crate::{limits, names};
 
 /// Repairs what it can in place, and lists the changes.
 pub fn mend(arguments: &mut Value, schema: Schema, loss: &mut Loss) -> Result<Vec<String>, String> {
-    let mut mender = Mender { loss, changes: Vec::new(), steps: 0, depth: 0, gave_up: false };
+    let mut mender = Mender {
+        loss,
+        changes: Vec::new(),
+        steps: 0,
+        depth: 0,
+        gave_up: false,
+    };
     mender.value(arguments, schema, &[], "");
     if mender.gave_up {
-        return Err("The arguments do not match the tool's schema, and are too complex to correct.".to_owned());
+        return Err(
+            "The arguments do not match the tool's schema, and are too complex to correct."
+                .to_owned(),
+        );
     }
     Ok(mender.changes)
 }
@@ -48,11 +57,16 @@ impl Mender<'_> {
             Value::Array(items) => self.items(items, schema, path),
             _ => true,
         };
-        for part in schema.referenced().into_iter().chain(schema.list("allOf").iter().map(|part| schema.at(part))) {
+        for part in schema
+            .referenced()
+            .into_iter()
+            .chain(schema.list("allOf").iter().map(|part| schema.at(part)))
+        {
             fits &= self.value(value, part, &declared, path);
         }
         for keyword in ["anyOf", "oneOf"] {
-            fits &= schema.list(keyword).is_empty() || self.union(value, schema, keyword, &declared, path);
+            fits &= schema.list(keyword).is_empty()
+                || self.union(value, schema, keyword, &declared, path);
         }
         self.depth -= 1;
         fits
@@ -67,7 +81,11 @@ impl Mender<'_> {
         let Some(converted) = convert::to_type(value, &types, self.loss) else {
             return false;
         };
-        self.changes.push(format!("converted `{path}` from {} to {}", type_of(value), type_of(&converted)));
+        self.changes.push(format!(
+            "converted `{path}` from {} to {}",
+            type_of(value),
+            type_of(&converted)
+        ));
         *value = converted;
         true
     }
@@ -87,7 +105,14 @@ impl Mender<'_> {
     }
 
     /// Takes a branch that fits as it is, or else the one result that any branch gives.
-    fn union(&mut self, value: &mut Value, schema: Schema, keyword: &str, declared: &[&str], path: &str) -> bool {
+    fn union(
+        &mut self,
+        value: &mut Value,
+        schema: Schema,
+        keyword: &str,
+        declared: &[&str],
+        path: &str,
+    ) -> bool {
         let mut readings: Vec<(Value, Vec<String>)> = Vec::new();
         let before = self.changes.len();
         for branch in schema.list(keyword) {
@@ -117,56 +142,90 @@ impl Mender<'_> {
     fn items(&mut self, items: &mut [Value], schema: Schema, path: &str) -> bool {
         let mut fits = true;
         for (index, item) in items.iter_mut().enumerate() {
-            let positional = schema.list("prefixItems").get(index).or(schema.list("items").get(index));
-            if let Some(rule) = positional.map(|rule| schema.at(rule)).or(schema.get("items")) {
+            let positional = schema
+                .list("prefixItems")
+                .get(index)
+                .or(schema.list("items").get(index));
+            if let Some(rule) = positional
+                .map(|rule| schema.at(rule))
+                .or(schema.get("items"))
+            {
                 fits &= self.value(item, rule, &[], &format!("{path}[{index}]"));
             }
         }
         fits
     }
 
-    fn members(&mut self, members: &mut Map<String, Value>, schema: Schema, declared: &[&str], path: &str) -> bool {
+    fn members(
+        &mut self,
+        members: &mut Map<String, Value>,
+        schema: Schema,
+        declared: &[&str],
+        path: &str,
+    ) -> bool {
         self.rename_keys(members, schema, declared, path);
         let mut fits = true;
         members.retain(|key, member| {
-            let property = schema.get("properties").and_then(|properties| properties.get(key));
-            let other = schema.get("additionalProperties").filter(|_| schema.get("patternProperties").is_none());
+            let property = schema
+                .get("properties")
+                .and_then(|properties| properties.get(key));
+            let other = schema
+                .get("additionalProperties")
+                .filter(|_| schema.get("patternProperties").is_none());
             let Some(rule) = property.or(other) else {
                 return true;
             };
             let path = child(path, key);
             let member_fits = self.value(member, rule, &[], &path);
-            let is_absent = !member_fits && member.is_null() && property.is_some() && !schema.requires(key);
+            let is_absent =
+                !member_fits && member.is_null() && property.is_some() && !schema.requires(key);
             if is_absent {
-                self.changes.push(format!("left out the optional `{path}`, which was null"));
+                self.changes
+                    .push(format!("left out the optional `{path}`, which was null"));
             }
             fits &= member_fits || is_absent;
             !is_absent
         });
-        fits && schema.list("required").iter().filter_map(Value::as_str).all(|key| members.contains_key(key))
+        fits && schema
+            .list("required")
+            .iter()
+            .filter_map(Value::as_str)
+            .all(|key| members.contains_key(key))
     }
 
-    fn rename_keys(&mut self, members: &mut Map<String, Value>, schema: Schema, declared: &[&str], path: &str) {
+    fn rename_keys(
+        &mut self,
+        members: &mut Map<String, Value>,
+        schema: Schema,
+        declared: &[&str],
+        path: &str,
+    ) {
         let Some(properties) = schema.node.get("properties").and_then(Value::as_object) else {
             return;
         };
         let own: Vec<&str> = properties.keys().map(String::as_str).collect();
-        let strays: Vec<&String> =
-            members.keys().filter(|key| !properties.contains_key(*key) && !declared.contains(&key.as_str())).collect();
+        let strays: Vec<&String> = members
+            .keys()
+            .filter(|key| !properties.contains_key(*key) && !declared.contains(&key.as_str()))
+            .collect();
         self.steps += 16 * strays.len() * own.len();
         if self.steps > limits::REPAIR_STEPS {
             self.gave_up = true;
             return;
         }
-        let claims: Vec<(String, &str)> =
-            strays.into_iter().filter_map(|key| Some((key.clone(), names::closest(key, &own)?))).collect();
+        let claims: Vec<(String, &str)> = strays
+            .into_iter()
+            .filter_map(|key| Some((key.clone(), names::closest(key, &own)?)))
+            .collect();
         for meant in own {
             let claim = names::only(claims.iter().filter(|(_, claimed)| *claimed == meant));
             if let Some((given, _)) = claim.filter(|_| !members.contains_key(meant)) {
-                let rename =
-                    |(key, member): (String, Value)| (if key == *given { meant.to_owned() } else { key }, member);
+                let rename = |(key, member): (String, Value)| {
+                    (if key == *given { meant.to_owned() } else { key }, member)
+                };
                 *members = std::mem::take(members).into_iter().map(rename).collect();
-                self.changes.push(format!("renamed `{}` to `{meant}`", child(path, given)));
+                self.changes
+                    .push(format!("renamed `{}` to `{meant}`", child(path, given)));
             }
         }
     }

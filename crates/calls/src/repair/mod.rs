@@ -18,7 +18,11 @@ pub enum Repair {
     /// Hand the call on exactly as it came.
     Valid,
     /// Hand this on in its place. `changes` says what was done, for a log.
-    Repaired { name: String, arguments: Value, changes: Vec<String> },
+    Repaired {
+        name: String,
+        arguments: Value,
+        changes: Vec<String>,
+    },
     /// Hand nothing on. `reason` is written for the model.
     Refused { reason: String },
 }
@@ -29,7 +33,14 @@ impl Toolset {
     /// `cut_off` means that the reply hit its token limit and this is its last call. Such a call is
     /// refused even if it looks whole, because servers close the JSON of a call that they cut.
     pub fn repair(&self, name: &str, arguments: &str, cut_off: bool) -> Repair {
-        self.try_repair(name, arguments, cut_off).unwrap_or_else(|reason| Repair::Refused { reason })
+        self.try_repair(name, arguments, cut_off)
+            .unwrap_or_else(|reason| Repair::Refused { reason })
+    }
+
+    /// Whether argument text stops in the middle of a value, whatever the server reported.
+    pub fn ends_early(arguments: &str) -> bool {
+        arguments.len() <= limits::INPUT_BYTES
+            && lenient::arguments(arguments) == Err(Fault::CutOff)
     }
 
     fn try_repair(&self, name: &str, text: &str, cut_off: bool) -> Result<Repair, String> {
@@ -39,13 +50,21 @@ impl Toolset {
         if text.len() > limits::INPUT_BYTES {
             return Err(Fault::TooLarge.reason());
         }
-        let tool = self.resolve(name).ok_or_else(|| explain::unknown_tool(name, &self.names()))?;
+        let tool = self
+            .resolve(name)
+            .ok_or_else(|| explain::unknown_tool(name, &self.names()))?;
         let mut changes = Vec::new();
         if tool.name != name {
-            changes.push(format!("read the name `{}` as `{}`", excerpt(name), tool.name));
+            changes.push(format!(
+                "read the name `{}` as `{}`",
+                excerpt(name),
+                tool.name
+            ));
         }
         let mut loss = Loss::default();
-        let mut arguments = lenient::arguments(text).map_err(|fault| fault.reason())?.into_value(&mut loss);
+        let mut arguments = lenient::arguments(text)
+            .map_err(|fault| fault.reason())?
+            .into_value(&mut loss);
         if !lenient::is_strict(text) {
             changes.push("rewrote the arguments as valid JSON".to_owned());
         }
@@ -67,10 +86,17 @@ impl Toolset {
                 tool.name
             ));
         }
-        Ok(Repair::Repaired { name: tool.name.clone(), arguments, changes })
+        Ok(Repair::Repaired {
+            name: tool.name.clone(),
+            arguments,
+            changes,
+        })
     }
 }
 
 fn accepts(tool: &Tool, arguments: &Value) -> bool {
-    arguments.is_object() && tool.validator().is_none_or(|validator| validator.is_valid(arguments))
+    arguments.is_object()
+        && tool
+            .validator()
+            .is_none_or(|validator| validator.is_valid(arguments))
 }

@@ -9,6 +9,7 @@ pub struct Holdback {
     scanner: Scanner,
     released: usize,
     /// Only the end of the reply settles whether an opening is a call, so it holds all that follows.
+    /// So does a token of the chat template, which goes if there are calls.
     met_opening: bool,
 }
 
@@ -27,8 +28,10 @@ impl Holdback {
         if !self.met_opening && text_so_far.is_char_boundary(resumed) {
             let mut events = std::iter::from_fn(|| self.scanner.next(tools, text_so_far, false));
             self.met_opening = events.any(|event| matches!(event, Event::Opening(_)));
+            self.met_opening |= self.scanner.first_residue.is_some();
+            let end = self.scanner.first_residue.unwrap_or(self.scanner.at);
             // White space waits for the next word, because it is dropped before a call.
-            let fresh = text_so_far[resumed..self.scanner.at].trim_end();
+            let fresh = text_so_far[resumed..end].trim_end();
             if !fresh.is_empty() {
                 self.released = resumed + fresh.len();
             }

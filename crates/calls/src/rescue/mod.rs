@@ -4,6 +4,7 @@
 //! calls there, and `intent` tells a call that is made from one that is only shown.
 
 mod block;
+mod elements;
 mod envelope;
 mod holdback;
 mod intent;
@@ -16,13 +17,14 @@ mod xml;
 use std::cell::Cell;
 
 pub use holdback::Holdback;
+pub(crate) use opening::eat_harmony_header;
 
 use crate::cursor::Cursor;
 use crate::fault::Fault;
-use crate::limits;
 use crate::node::Node;
 use crate::tag::Tag;
 use crate::toolset::Toolset;
+use crate::{limits, residue};
 use opening::{Form, Opening};
 use scan::{Event, Scanner};
 
@@ -40,14 +42,30 @@ pub enum Rescue {
     /// An ordinary answer: pass it on unchanged.
     Text,
     /// Calls, the prose that stays, and the format of the first call, for a log.
-    Calls { calls: Vec<RawCall>, text: String, format: &'static str },
+    Calls {
+        calls: Vec<RawCall>,
+        text: String,
+        format: &'static str,
+    },
     /// An attempt at a call that cannot be read. `reason` is written for the model.
     Refused { reason: String },
 }
 
 impl RawCall {
     fn new(name: &str, arguments: &Node) -> RawCall {
-        RawCall { name: name.to_owned(), arguments: arguments.to_string() }
+        let is_escaped = |name: &str| name.contains("\\_");
+        let has_escaped_key = matches!(arguments, Node::Object(members) if members.iter().any(|(key, _)| is_escaped(key)));
+        // A model that escapes the underscores of names does so in values too.
+        if is_escaped(name) || has_escaped_key {
+            return RawCall {
+                name: name.replace("\\_", "_"),
+                arguments: arguments.without_markdown_escapes().to_string(),
+            };
+        }
+        RawCall {
+            name: name.to_owned(),
+            arguments: arguments.to_string(),
+        }
     }
 }
 
@@ -57,6 +75,15 @@ struct Block {
     end: usize,
     opening: Opening,
     calls: Result<Vec<RawCall>, Fault>,
+}
+
+/// What a walk over a whole reply found.
+struct Findings {
+    /// The blocks that are not part of a dropped thought.
+    blocks: Vec<Block>,
+    /// Where the model's own turn ends.
+    end: usize,
+    first_residue: Option<usize>,
 }
 
 impl Toolset {
@@ -69,11 +96,15 @@ impl Toolset {
         let thought = reasoning.filter(|_| content.trim().is_empty());
         let source = thought.unwrap_or(content);
         match self.try_rescue(source, thought.is_some(), cut_off) {
-            Ok(Rescue::Calls { calls, format, .. }) if thought.is_some() => {
-                Rescue::Calls { calls, text: String::new(), format }
-            }
+            Ok(Rescue::Calls { calls, format, .. }) if thought.is_some() => Rescue::Calls {
+                calls,
+                text: String::new(),
+                format,
+            },
             Ok(rescue) => rescue,
-            Err(fault) => Rescue::Refused { reason: fault.reason() },
+            Err(fault) => Rescue::Refused {
+                reason: fault.reason(),
+            },
         }
     }
 
@@ -81,7 +112,11 @@ impl Toolset {
         if source.len() > limits::INPUT_BYTES {
             return Err(Fault::TooLarge);
         }
-        let (blocks, end) = find_blocks(self, source, is_thought)?;
+        let Findings {
+            blocks,
+            end,
+            first_residue,
+        } = find_blocks(self, source, is_thought)?;
         let blocks = intent::made_calls(&source[..end], blocks);
         let Some(format) = blocks.first().map(|block| block.opening.format) else {
             return Ok(Rescue::Text);
@@ -89,6 +124,8 @@ impl Toolset {
         if cut_off {
             return Err(Fault::CutOff);
         }
+        // What comes before the first call and the first token may have been streamed already.
+        let settled = first_residue.map(|first| first.min(blocks[0].start));
         let (mut calls, mut text, mut copied) = (Vec::new(), String::new(), 0);
         for block in blocks {
             text.push_str(&source[copied..block.start]);
@@ -99,13 +136,23 @@ impl Toolset {
             return Err(Fault::TooMany);
         }
         text.push_str(&source[copied..end]);
+        if let Some(settled) = settled {
+            let rest = residue::strip(&text.split_off(settled));
+            if !text.is_empty() && !text.ends_with(char::is_whitespace) {
+                text.push('\n');
+            }
+            text.push_str(&rest);
+        }
         text.truncate(text.trim_end().len());
-        Ok(Rescue::Calls { calls, text, format })
+        Ok(Rescue::Calls {
+            calls,
+            text,
+            format,
+        })
     }
 }
 
-/// The blocks that are not part of a dropped thought, and where the model's own turn ends.
-fn find_blocks(tools: &Toolset, source: &str, is_thought: bool) -> Result<(Vec<Block>, usize), Fault> {
+fn find_blocks(tools: &Toolset, source: &str, is_thought: bool) -> Result<Findings, Fault> {
     let saw_end = Cell::new(false);
     let mut scanner = Scanner::new(is_thought);
     let mut blocks: Vec<Block> = Vec::new();
@@ -114,6 +161,7 @@ fn find_blocks(tools: &Toolset, source: &str, is_thought: bool) -> Result<(Vec<B
     let (mut false_starts, mut end) = (0, source.len());
     while let Some(event) = scanner.next(tools, source, true) {
         match event {
+            Event::Residue => {}
             Event::ThoughtStart => thought = blocks.len(),
             Event::ThoughtEnd { start } => {
                 let is_last_word = source[scanner.at..].trim_start().is_empty();
@@ -134,10 +182,23 @@ fn find_blocks(tools: &Toolset, source: &str, is_thought: bool) -> Result<(Vec<B
                 let is_invented = calls.is_ok() && invents_result(cursor, opening);
                 let block_end = if calls.is_ok() { cursor.at } else { scanner.at };
                 if calls != Err(Fault::NotCall) {
-                    blocks.push(Block { start, end: block_end, opening, calls });
+                    blocks.push(Block {
+                        start,
+                        end: block_end,
+                        opening,
+                        calls,
+                    });
                 }
                 if false_starts > limits::FALSE_STARTS || blocks.len() > limits::CALLS {
-                    return if blocks.is_empty() { Ok((blocks, end)) } else { Err(Fault::TooMany) };
+                    return if blocks.is_empty() {
+                        Ok(Findings {
+                            blocks,
+                            end,
+                            first_residue: None,
+                        })
+                    } else {
+                        Err(Fault::TooMany)
+                    };
                 }
                 // A thought that plays out a result may still end in an answer.
                 if is_invented && !scanner.in_thought() {
@@ -151,14 +212,21 @@ fn find_blocks(tools: &Toolset, source: &str, is_thought: bool) -> Result<(Vec<B
         let kept = conclusion(&mut blocks, thought, source);
         blocks.extend(kept);
     }
-    Ok((blocks, end))
+    Ok(Findings {
+        blocks,
+        end,
+        first_residue: scanner.first_residue,
+    })
 }
 
 /// Removes a thought's blocks, and returns the one that it ends on.
 fn conclusion(blocks: &mut Vec<Block>, first: usize, through_thought: &str) -> Option<Block> {
     let mut considered = blocks.split_off(first);
     considered.pop().filter(|block| {
-        let is_last = block.calls == Err(Fault::CutOff) || through_thought[block.end..].trim().is_empty();
+        let is_last = block.calls == Err(Fault::CutOff)
+            || residue::strip(&through_thought[block.end..])
+                .trim()
+                .is_empty();
         is_last && block.opening.is_marked
     })
 }

@@ -21,21 +21,38 @@ pub struct Opening {
     pub is_marked: bool,
 }
 
-const CALL_FENCES: [&str; 6] = ["tool_code", "tool_call", "tool_calls", "tool_use", "tool", "function_call"];
+const CALL_FENCES: [&str; 6] = [
+    "tool_code",
+    "tool_call",
+    "tool_calls",
+    "tool_use",
+    "tool",
+    "function_call",
+];
 const DATA_FENCES: [&str; 6] = ["", "json", "JSON", "jsonc", "json5", "xml"];
 
 fn marked(format: &'static str) -> Opening {
-    Opening { form: Form::Plain, format, is_marked: true }
+    Opening {
+        form: Form::Plain,
+        format,
+        is_marked: true,
+    }
 }
 
 fn unmarked(format: &'static str) -> Opening {
-    Opening { is_marked: false, ..marked(format) }
+    Opening {
+        is_marked: false,
+        ..marked(format)
+    }
 }
 
 pub fn probe(tools: &Toolset, cursor: Cursor, starts_line: bool) -> Option<Opening> {
     match cursor.peek()? {
         '`' => fenced(tools, cursor),
-        _ if starts_line && react::starts(tools, cursor) => Some(Opening { form: Form::React, ..marked("react") }),
+        _ if starts_line && react::starts(tools, cursor) => Some(Opening {
+            form: Form::React,
+            ..marked("react")
+        }),
         _ => unfenced(tools, cursor, starts_line),
     }
 }
@@ -50,7 +67,9 @@ fn unfenced(tools: &Toolset, cursor: Cursor, starts_line: bool) -> Option<Openin
     }
     match first {
         '{' | '[' if envelope::starts(tools, cursor) => Some(unmarked("json")),
-        '[' => python::starts(cursor).filter(|name| tools.offers(name)).map(|_| unmarked("pythonic")),
+        '[' => python::starts(cursor)
+            .filter(|name| tools.offers(name))
+            .map(|_| unmarked("pythonic")),
         'f' if cursor.sees("functools[") => Some(marked("phi")),
         _ if starts_line => named(tools, cursor),
         _ => None,
@@ -90,8 +109,10 @@ fn named(tools: &Toolset, mut cursor: Cursor) -> Option<Opening> {
     cursor.eat(">>>");
     let name = cursor.name()?;
     cursor.skip_space();
-    let has_arguments =
-        cursor.sees("{") || Tag::peek(cursor).is_some_and(|tag| tag.is_separator() || tag.opens(&["argkey"]));
+    let has_arguments = cursor.sees("{")
+        || Tag::peek(cursor).is_some_and(|tag| {
+            tag.is_separator() || tag.opens(&["argkey", "contentinvoketooljson"])
+        });
     (has_arguments && tools.offers(name)).then(|| unmarked("name_json"))
 }
 
@@ -105,7 +126,10 @@ fn fenced(tools: &Toolset, mut cursor: Cursor) -> Option<Opening> {
     } else {
         return None;
     };
-    Some(Opening { form: Form::Fenced, ..opening })
+    Some(Opening {
+        form: Form::Fenced,
+        ..opening
+    })
 }
 
 /// Consumes the start of a code fence, and returns its language.
@@ -121,9 +145,18 @@ pub fn eat_harmony_header(cursor: &mut Cursor) -> bool {
     let has_channel = ahead.eat("<|channel|>");
     ahead.eat_any(&["commentary", "analysis"]);
     ahead.skip_blanks();
-    let found = ahead.eat("to=") && (has_channel || ahead.sees("functions."));
+    let found =
+        ahead.eat("to=") && (has_channel || ahead.sees("functions.") || names_a_tool(ahead));
     if found {
         *cursor = ahead;
     }
     found
+}
+
+/// Muse writes a recipient with no namespace. It also addresses its thoughts and its answers.
+fn names_a_tool(mut cursor: Cursor) -> bool {
+    cursor
+        .name()
+        .is_some_and(|name| !["self", "user"].contains(&name))
+        && cursor.sees("<|message|>")
 }

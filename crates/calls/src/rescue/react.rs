@@ -18,7 +18,8 @@ pub fn starts(tools: &Toolset, mut cursor: Cursor) -> bool {
     }
     let is_no_action = |name: &str| ["none", "n/a"].contains(&name.to_lowercase().as_str());
     tool_name(&mut cursor).is_some_and(|name| {
-        tools.offers(name) || !is_no_action(name) && eat_label(&mut cursor.after_space(), "Action Input")
+        tools.offers(name)
+            || !is_no_action(name) && eat_label(&mut cursor.after_space(), "Action Input")
     })
 }
 
@@ -28,7 +29,11 @@ pub fn read(tools: &Toolset, cursor: &mut Cursor) -> Calls {
     if cursor.sees("```") || envelope::starts(tools, *cursor) {
         let calls = envelope::calls(tools, block::fenced(cursor, lenient::value)?, false)?;
         let is_answer = calls.iter().any(|call| call.name == "Final Answer");
-        return if is_answer { Err(Fault::NotCall) } else { Ok(calls) };
+        return if is_answer {
+            Err(Fault::NotCall)
+        } else {
+            Ok(calls)
+        };
     }
     if python::starts(*cursor).is_some() {
         return python::read(tools, cursor);
@@ -36,7 +41,9 @@ pub fn read(tools: &Toolset, cursor: &mut Cursor) -> Calls {
     let name = tool_name(cursor).ok_or(Fault::NotCall)?;
     cursor.skip_space();
     if !eat_label(cursor, "Action Input") && !cursor.sees("{") {
-        let takes_nothing = tools.resolve(name).is_some_and(|tool| tool.schema().properties().is_empty());
+        let takes_nothing = tools
+            .resolve(name)
+            .is_some_and(|tool| tool.schema().properties().is_empty());
         return match cursor.at_end() || cursor.sees("Observation:") {
             true if takes_nothing => Ok(vec![RawCall::new(name, &Node::empty())]),
             true => Err(Fault::malformed("`Action Input:` is missing")),
@@ -58,12 +65,19 @@ fn input(tools: &Toolset, cursor: &mut Cursor, name: &str) -> Result<Node, Fault
         return Ok(Node::empty());
     }
     let schema = tools.resolve(name).map(|tool| tool.schema());
-    let names_a_key = |key: &&str| line.strip_prefix(key).is_some_and(|rest| rest.trim_start().starts_with([':', '=']));
+    let names_a_key = |key: &&str| {
+        line.strip_prefix(key)
+            .is_some_and(|rest| rest.trim_start().starts_with([':', '=']))
+    };
     let sole = schema
         .filter(|schema| is_whole && !schema.property_names().iter().any(names_a_key))
         .and_then(|schema| schema.sole_parameter());
     let key = sole.ok_or_else(|| Fault::malformed("`Action Input:` must be a JSON object"))?;
-    let value = if line.starts_with(['"', '\'']) { lenient::whole(line)? } else { Node::String(line.to_owned()) };
+    let value = if line.starts_with(['"', '\'']) {
+        lenient::whole(line)?
+    } else {
+        Node::String(line.to_owned())
+    };
     Ok(Node::Object(vec![(key.to_owned(), value)]))
 }
 

@@ -7,9 +7,9 @@ use std::cell::Cell;
 
 use super::opening::{self, Opening};
 use crate::cursor::Cursor;
-use crate::limits;
 use crate::tag::Tag;
 use crate::toolset::Toolset;
+use crate::{limits, residue, thought};
 
 pub enum Event {
     /// The scanner stays at the opening until `resume_at` or `decline` moves it.
@@ -18,6 +18,8 @@ pub enum Event {
     ThoughtEnd {
         start: usize,
     },
+    /// A token of the chat template.
+    Residue,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -46,11 +48,16 @@ pub struct Scanner {
     /// Whether the line has had more than white space.
     mid_line: bool,
     mid_word: bool,
+    /// Where the first token of the chat template stands. If the reply holds calls, these are dropped.
+    pub first_residue: Option<usize>,
 }
 
 impl Scanner {
     pub fn new(in_thought: bool) -> Scanner {
-        Scanner { in_thought, ..Scanner::default() }
+        Scanner {
+            in_thought,
+            ..Scanner::default()
+        }
     }
 
     pub fn in_thought(&self) -> bool {
@@ -72,7 +79,11 @@ impl Scanner {
         while self.at < text.len() {
             let horizon = self.at + limits::LOOKAHEAD;
             let saw_end = Cell::new(false);
-            let cursor = Cursor::new(&text[..text.floor_char_boundary(horizon)], self.at, &saw_end);
+            let cursor = Cursor::new(
+                &text[..text.floor_char_boundary(horizon)],
+                self.at,
+                &saw_end,
+            );
             let before = (!is_complete && text.len() < horizon).then(|| self.clone());
             let event = self.step(Some(tools), cursor);
             if let Some(before) = before.filter(|_| saw_end.get()) {
@@ -99,7 +110,16 @@ impl Scanner {
             if let Some(opening) = opening.filter(|opening| opening.is_marked || !self.in_thought) {
                 return Some(Event::Opening(opening));
             }
+            let mut after_residue = cursor;
+            let is_residue = (first == '<' || !self.mid_word) && residue::eat(&mut after_residue);
+            if is_residue {
+                self.first_residue.get_or_insert(start);
+            }
             event = self.thought_boundary(&mut cursor, first);
+            if event.is_none() && is_residue {
+                cursor = after_residue;
+                event = Some(Event::Residue);
+            }
             if event.is_none() {
                 self.enter_quoted(&mut cursor, first);
             }
@@ -109,23 +129,20 @@ impl Scanner {
         }
         self.at = cursor.at;
         self.mid_word = first.is_alphanumeric() || first == '_';
-        self.mid_line = event.is_none() && first != '\n' && (self.mid_line || !first.is_whitespace());
+        self.mid_line =
+            event.is_none() && first != '\n' && (self.mid_line || !first.is_whitespace());
         event
     }
 
     fn thought_boundary(&mut self, cursor: &mut Cursor, first: char) -> Option<Event> {
-        if !matches!(first, '<' | '[' | 'a') {
+        if !thought::may_be_mark(first) {
             return None;
         }
         let start = cursor.at;
-        if cursor.eat_any(&["<|channel|>analysis", "<|channel>thought"])
-            || Tag::eat_if(cursor, Tag::starts_thought).is_some()
-        {
+        if thought::eat_start(cursor) {
             return (!std::mem::replace(&mut self.in_thought, true)).then_some(Event::ThoughtStart);
         }
-        let ends = cursor.eat("assistantfinal")
-            || self.in_thought && cursor.eat_any(&["<|end|>", "<channel|>"])
-            || Tag::eat_if(cursor, Tag::ends_thought).is_some();
+        let ends = thought::eat_end(cursor, self.in_thought);
         self.in_thought &= !ends;
         ends.then_some(Event::ThoughtEnd { start })
     }
@@ -142,7 +159,10 @@ impl Scanner {
                 line.word();
                 line.skip_blanks();
                 if length >= 3 && (!self.mid_line || line.sees("\n")) {
-                    self.within = Within::Fence { mark: first, length };
+                    self.within = Within::Fence {
+                        mark: first,
+                        length,
+                    };
                 } else if first == '`' {
                     self.within = Within::CodeSpan { ticks: length };
                 }
@@ -161,7 +181,9 @@ impl Scanner {
     fn skip_quoted(&mut self, cursor: &mut Cursor, first: char) {
         let is_over = match &self.within {
             Within::Prose => true,
-            Within::CodeSpan { ticks } => first == '\n' || cursor.take_while(|c| c == '`').len() == *ticks,
+            Within::CodeSpan { ticks } => {
+                first == '\n' || cursor.take_while(|c| c == '`').len() == *ticks
+            }
             Within::Fence { mark, length } => {
                 let is_long_enough = cursor.take_while(|c| c == *mark).len() >= *length;
                 is_long_enough && !self.mid_line && {
@@ -172,7 +194,8 @@ impl Scanner {
             Within::QuotedLine => first == '\n',
             Within::Comment => cursor.eat("-->"),
             Within::Element { kind } => {
-                matches!(first, '<' | '[') && Tag::eat_if(cursor, |tag| tag.closing && tag.kind == *kind).is_some()
+                matches!(first, '<' | '[')
+                    && Tag::eat_if(cursor, |tag| tag.closing && tag.kind == *kind).is_some()
             }
         };
         if is_over {

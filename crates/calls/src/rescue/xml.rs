@@ -1,7 +1,7 @@
 //! Calls whose arguments are tagged text. It is not real XML: nothing is escaped, so a closing tag
 //! counts only where the call goes on after it, and the schema decides each value's type.
 
-use super::{RawCall, block};
+use super::{RawCall, block, elements};
 use crate::cursor::Cursor;
 use crate::fault::Fault;
 use crate::node::{Loss, Members, Node};
@@ -11,6 +11,8 @@ use crate::toolset::Toolset;
 use crate::{lenient, limits};
 
 const NAME_ELEMENTS: [&str; 3] = ["name", "toolname", "functionname"];
+const CDATA_START: &str = "<![CDATA[";
+const CDATA_END: &str = "]]>";
 const ARGUMENT_ELEMENTS: [&str; 5] = ["arguments", "parameters", "args", "params", "input"];
 
 /// Reads the call that starts with `tag`.
@@ -22,7 +24,8 @@ pub fn call(tools: &Toolset, cursor: &mut Cursor, tag: &Tag) -> Result<RawCall, 
         _ if !tag.closing && tools.exact(tag.written).is_some() => tag.written,
         _ if tag.opens(&NAME_ELEMENTS) => name_element(cursor, tag)?,
         _ if tag.opens(&["invoke", "function"]) => {
-            let inner = Tag::eat_if(cursor, |tag| tag.opens(&NAME_ELEMENTS)).ok_or(Fault::NotCall)?;
+            let inner =
+                Tag::eat_if(cursor, |tag| tag.opens(&NAME_ELEMENTS)).ok_or(Fault::NotCall)?;
             name_element(cursor, &inner)?
         }
         _ => return Err(Fault::NotCall),
@@ -33,9 +36,13 @@ pub fn call(tools: &Toolset, cursor: &mut Cursor, tag: &Tag) -> Result<RawCall, 
     if tag.self_closing {
         return Ok(RawCall::new(name, &Node::empty()));
     }
-    let declared = tools.resolve(name).map(|tool| tool.schema().property_names()).unwrap_or_default();
-    if let Some(wrapper) = Tag::eat_if(cursor, |tag| tag.opens(&ARGUMENT_ELEMENTS) && !declared.contains(&tag.written))
-    {
+    let declared = tools
+        .resolve(name)
+        .map(|tool| tool.schema().property_names())
+        .unwrap_or_default();
+    if let Some(wrapper) = Tag::eat_if(cursor, |tag| {
+        tag.opens(&ARGUMENT_ELEMENTS) && !declared.contains(&tag.written)
+    }) {
         owner = wrapper;
     }
     let next = cursor.after_space();
@@ -53,25 +60,38 @@ pub fn call(tools: &Toolset, cursor: &mut Cursor, tag: &Tag) -> Result<RawCall, 
 
 fn name_element<'a>(cursor: &mut Cursor<'a>, tag: &Tag) -> Result<&'a str, Fault> {
     let name = cursor.take_while(|c| c != '<').trim();
-    Tag::eat_if(cursor, |next| next.closes(tag)).ok_or_else(|| lenient::unexpected(*cursor, "the end of the name"))?;
+    Tag::eat_if(cursor, |next| next.closes(tag))
+        .ok_or_else(|| lenient::unexpected(*cursor, "the end of the name"))?;
     Ok(name)
 }
 
 /// GLM sometimes drops the first `<arg_key>`.
 pub fn sees_bare_key(mut cursor: Cursor) -> bool {
-    !cursor.word().is_empty() && Tag::peek(cursor).is_some_and(|tag| tag.closing && tag.kind.ends_with("argkey"))
+    !cursor.word().is_empty()
+        && Tag::peek(cursor).is_some_and(|tag| tag.closing && tag.kind.ends_with("argkey"))
 }
 
 /// Reads parameters up to the tag that ends the call, which is left in place.
-pub fn parameters(tools: &Toolset, cursor: &mut Cursor, name: &str, owner: Option<&Tag>) -> Result<Node, Fault> {
+pub fn parameters(
+    tools: &Toolset,
+    cursor: &mut Cursor,
+    name: &str,
+    owner: Option<&Tag>,
+) -> Result<Node, Fault> {
     let schema = tools.resolve(name).map(|tool| tool.schema());
-    let call = Call { owner, declared: schema.map(Schema::property_names).unwrap_or_default() };
+    let call = Call {
+        owner,
+        declared: schema.map(Schema::property_names).unwrap_or_default(),
+    };
     let mut members = Members::new();
     loop {
         cursor.skip_space();
         // With no closing tag, only a full set of parameters shows that none was cut away.
-        let is_full =
-            !members.is_empty() && call.declared.iter().all(|key| members.iter().any(|(given, _)| given == key));
+        let is_full = !members.is_empty()
+            && call
+                .declared
+                .iter()
+                .all(|key| members.iter().any(|(given, _)| given == key));
         if cursor.at_end() && is_full || Tag::peek(*cursor).is_some_and(|tag| call.ends_at(&tag)) {
             return Node::object(members);
         }
@@ -79,9 +99,19 @@ pub fn parameters(tools: &Toolset, cursor: &mut Cursor, name: &str, owner: Optio
             return Err(Fault::TooMany);
         }
         let (key, tag) = key(cursor)?;
-        let text = if tag.self_closing { "" } else { call.value(cursor, &tag, key)? };
-        let types = schema.map(|schema| schema.property_types(key)).unwrap_or_default();
-        members.push((key.to_owned(), typed(without_layout(text, &tag), &tag, &types)));
+        let text = if tag.self_closing {
+            ""
+        } else {
+            call.value(cursor, &tag, key)?
+        };
+        let types = schema
+            .map(|schema| schema.property_types(key))
+            .unwrap_or_default();
+        let nested = schema.and_then(|schema| elements::read(text, schema.property(key)?));
+        members.push((
+            key.to_owned(),
+            nested.unwrap_or_else(|| typed(&without_layout(text, &tag), &tag, &types)),
+        ));
     }
 }
 
@@ -99,7 +129,13 @@ fn key<'a>(cursor: &mut Cursor<'a>) -> Result<(&'a str, Tag<'a>), Fault> {
     }
     let key = cursor.take_while(|c| c != '<').trim();
     Tag::eat_if(cursor, |tag| tag.closing);
-    let tag = Tag::eat_if(cursor, |tag| tag.kind.ends_with("argvalue")).ok_or_else(|| missing(cursor))?;
+    // K2 Horizon may state the value's type, which the schema knows better.
+    if Tag::eat_if(cursor, |tag| tag.opens(&["argtype"])).is_some() {
+        cursor.take_while(|c| c != '<');
+        Tag::eat_if(cursor, |tag| tag.closing);
+    }
+    let tag =
+        Tag::eat_if(cursor, |tag| tag.kind.ends_with("argvalue")).ok_or_else(|| missing(cursor))?;
     Ok((key, tag))
 }
 
@@ -120,20 +156,32 @@ impl Call<'_> {
         let is_element = opener.label.is_none() && !opener.kind.ends_with("argvalue");
         match Tag::peek(next) {
             Some(tag) => {
-                self.ends_at(&tag) || tag.is_parameter() || !tag.closing && (is_element || tag.kind.ends_with("argkey"))
+                self.ends_at(&tag)
+                    || tag.is_parameter()
+                    || !tag.closing && (is_element || tag.kind.ends_with("argkey"))
             }
             None => next.at_end(),
         }
     }
 
-    fn value<'t>(&self, cursor: &mut Cursor<'t>, opener: &Tag, key: &str) -> Result<&'t str, Fault> {
+    fn value<'t>(
+        &self,
+        cursor: &mut Cursor<'t>,
+        opener: &Tag,
+        key: &str,
+    ) -> Result<&'t str, Fault> {
         let start = cursor.at;
         // A value may hold whole calls, as when a model writes a file about them.
         let mut inner_calls = 0usize;
         // Or elements named like its own: an HTML `<body>` in a parameter called `body`.
         let mut namesakes = 0usize;
+        // Nothing inside a CDATA section that quotes the value is markup.
+        let mut quoted = cursor.after_space();
+        while quoted.eat(CDATA_START) && quoted.until(CDATA_END).is_some() {
+            *cursor = quoted;
+        }
         loop {
-            cursor.take_while(|c| c != '<');
+            cursor.take_while(|c| c != '<' && c != ']');
             if cursor.at_end() {
                 return Err(Fault::CutOff);
             }
@@ -167,29 +215,49 @@ impl Call<'_> {
     /// Whether `tag` shows that the value ended without its own closing tag.
     fn lacks_closer(&self, text: &str, tag: &Tag, after: Cursor, key: &str) -> bool {
         if tag.is_parameter() {
-            return text.ends_with('\n') && tag.label.is_some_and(|next| next != key && self.declared.contains(&next));
+            return text.ends_with('\n')
+                && tag
+                    .label
+                    .is_some_and(|next| next != key && self.declared.contains(&next));
         }
         let next = after.after_space();
         self.owner.is_some_and(|owner| tag.closes(owner))
-            && (next.at_end() || Tag::peek(next).is_some_and(|next| next.format().is_some() || next.is_function()))
+            && (next.at_end()
+                || Tag::peek(next)
+                    .is_some_and(|next| next.format().is_some() || next.is_function()))
     }
 }
 
 /// Qwen's template puts a line break inside each tag. Others do so only around a block of lines.
-fn without_layout<'a>(text: &'a str, tag: &Tag) -> &'a str {
-    if let Some(data) = text.trim().strip_prefix("<![CDATA[").and_then(|rest| rest.strip_suffix("]]>")) {
-        return data;
+fn without_layout(text: &str, tag: &Tag) -> String {
+    if let Some(data) = text
+        .trim()
+        .strip_prefix(CDATA_START)
+        .and_then(|rest| rest.strip_suffix(CDATA_END))
+    {
+        // A value that holds the end mark is written as several sections.
+        let sections: Vec<&str> = data.split("]]><![CDATA[").collect();
+        if !sections.iter().any(|section| section.contains(CDATA_END)) {
+            return sections.concat();
+        }
     }
-    let line_break = if text.starts_with("\r\n") { "\r\n" } else { "\n" };
+    let line_break = if text.starts_with("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
     let after_first = text.strip_prefix(line_break);
-    if tag.inline_label {
+    let value = if tag.inline_label {
         let text = after_first.unwrap_or(text);
         text.strip_suffix(line_break).unwrap_or(text)
     } else if tag.is_string.is_some() || tag.kind.ends_with("argvalue") {
         text
     } else {
-        after_first.and_then(|text| text.strip_suffix(line_break)).unwrap_or(text)
-    }
+        after_first
+            .and_then(|text| text.strip_suffix(line_break))
+            .unwrap_or(text)
+    };
+    value.to_owned()
 }
 
 /// Text stays text unless it is JSON of a type that the schema asks for. `repair` does the rest.
@@ -201,8 +269,9 @@ fn typed(text: &str, tag: &Tag, types: &[&str]) -> Node {
         Node::Null if !types.contains(&"string") => true,
         _ => types.is_empty() || has_type(&node.clone().into_value(&mut Loss::default()), types),
     };
-    let may_be_json =
-        tag.is_string != Some(true) && (types != ["string"] || tag.is_string.is_some()) && lenient::is_strict(text);
+    let may_be_json = tag.is_string != Some(true)
+        && (types != ["string"] || tag.is_string.is_some())
+        && lenient::is_strict(text);
     may_be_json
         .then(|| lenient::whole(text).ok())
         .flatten()

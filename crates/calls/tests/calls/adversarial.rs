@@ -6,12 +6,17 @@ use crate::support::{Outcome, assert_replies, call, reply, tools};
 
 /// `@` stands for a Hermes call to `ping`, and `%` for its bare JSON.
 fn spell(content: &str) -> String {
-    content.replace('@', "<tool_call>%</tool_call>").replace('%', r#"{"name": "ping", "arguments": {}}"#)
+    content
+        .replace('@', "<tool_call>%</tool_call>")
+        .replace('%', r#"{"name": "ping", "arguments": {}}"#)
 }
 
 fn assert_all(contents: &[&str], is_right: impl Fn(&Outcome) -> bool) {
     let spelled: Vec<String> = contents.iter().map(|content| spell(content)).collect();
-    assert_replies(&spelled.iter().map(String::as_str).collect::<Vec<_>>(), is_right);
+    assert_replies(
+        &spelled.iter().map(String::as_str).collect::<Vec<_>>(),
+        is_right,
+    );
 }
 
 #[test]
@@ -105,13 +110,28 @@ fn half_of_a_reply_is_never_run() {
 fn values_arrive_exactly() {
     let note = |body: &str| json!([["save_note", {"title": "t", "body": body}]]);
     let cases: [(&str, Value); 7] = [
-        ("[save_note(title='t', body='''a\n'b' c''')]", note("a\n'b' c")),
+        (
+            "[save_note(title='t', body='''a\n'b' c''')]",
+            note("a\n'b' c"),
+        ),
         (r"[save_note(title='t', body=r'\n\d')]", note(r"\n\d")),
         (r"[save_note(title='t', body='\x41')]", note("A")),
-        ("<save_note><title>t</title><body><p>a</p><p>b</p></body></save_note>", note("<p>a</p><p>b</p>")),
-        ("<save_note><title>t</title><body><body>a</body><hr></body></save_note>", note("<body>a</body><hr>")),
-        ("<function=save_note>\n<parameter=title>\nt\n<parameter=body>\nb\n</parameter>\n</function>", note("b")),
-        ("[tag_photo(id=18446744073709551615, tags=('a',))]", json!([["tag_photo", {"id": u64::MAX, "tags": ["a"]}]])),
+        (
+            "<save_note><title>t</title><body><p>a</p><p>b</p></body></save_note>",
+            note("<p>a</p><p>b</p>"),
+        ),
+        (
+            "<save_note><title>t</title><body><body>a</body><hr></body></save_note>",
+            note("<body>a</body><hr>"),
+        ),
+        (
+            "<function=save_note>\n<parameter=title>\nt\n<parameter=body>\nb\n</parameter>\n</function>",
+            note("b"),
+        ),
+        (
+            "[tag_photo(id=18446744073709551615, tags=('a',))]",
+            json!([["tag_photo", {"id": u64::MAX, "tags": ["a"]}]]),
+        ),
     ];
     for (content, expected) in cases {
         assert_eq!(reply(content), Outcome::Calls(expected), "{content}");

@@ -1,21 +1,19 @@
 //! Scores the shared case file, which lives outside the repository.
 
-use std::io::Write;
-
 use serde_json::{Value, json};
 use snaffle_calls::{RawCall, Toolset};
 
 use crate::support::{Outcome, handle};
 
-const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/calls/cases.jsonl");
+const CASES: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../../shared/data/calls/cases.jsonl"
+);
 
 #[test]
+#[cfg_attr(not(has_shared_data), ignore = "../shared is absent")]
 fn shared_cases_score_97_percent_with_no_wrong_call() {
-    let Ok(file) = std::fs::read_to_string(CASES) else {
-        // Written directly, because the test runner hides `eprintln!` from a passing test.
-        writeln!(std::io::stderr(), "\n*** SKIPPED: the tool-call cases are not at {CASES} ***\n").expect("stderr");
-        return;
-    };
+    let file = std::fs::read_to_string(CASES).unwrap();
     let (mut total, mut correct, mut wrong_calls) = (0, 0, 0);
     for line in file.lines() {
         let case: Value = line.parse().unwrap();
@@ -24,9 +22,12 @@ fn shared_cases_score_97_percent_with_no_wrong_call() {
         let is_correct = match &outcome {
             Outcome::Text => expected["outcome"] == "text",
             Outcome::Refused(_) => expected["outcome"] == "reject",
-            Outcome::Calls(calls) => {
-                same(calls, &list(&expected["calls"]).map(|call| json!([call["name"], call["arguments"]])).collect())
-            }
+            Outcome::Calls(calls) => same(
+                calls,
+                &list(&expected["calls"])
+                    .map(|call| json!([call["name"], call["arguments"]]))
+                    .collect(),
+            ),
         };
         total += 1;
         correct += usize::from(is_correct);
@@ -43,12 +44,22 @@ fn shared_cases_score_97_percent_with_no_wrong_call() {
 fn run(case: &Value) -> Outcome {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let functions = |items| list(items).map(|item| &item["function"]);
-    let tools = Toolset::new(functions(&case["tools"]).map(|tool| (text(&tool["name"]), tool["parameters"].clone())));
+    let tools = Toolset::new(
+        functions(&case["tools"]).map(|tool| (text(&tool["name"]), tool["parameters"].clone())),
+    );
     let reply = &case["reply"];
-    let calls = functions(&reply["tool_calls"])
-        .map(|call| RawCall { name: text(&call["name"]), arguments: text(&call["arguments"]) });
+    let calls = functions(&reply["tool_calls"]).map(|call| RawCall {
+        name: text(&call["name"]),
+        arguments: text(&call["arguments"]),
+    });
     let cut_off = case["finish_reason"] == "length";
-    handle(&tools, &text(&reply["content"]), reply["reasoning_content"].as_str(), calls.collect(), cut_off)
+    handle(
+        &tools,
+        &text(&reply["content"]),
+        reply["reasoning_content"].as_str(),
+        calls.collect(),
+        cut_off,
+    )
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
@@ -58,9 +69,13 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
 /// Equality in which `1000` is `1000.0`, but large integers must be exact.
 fn same(left: &Value, right: &Value) -> bool {
     match (left, right) {
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+        }
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+            a.len() == b.len()
+                && a.iter()
+                    .all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
         }
         (Value::Number(a), Value::Number(b)) => {
             a == b || a.as_f64() == b.as_f64() && a.as_f64().is_some_and(|a| a.abs() < 9e15)

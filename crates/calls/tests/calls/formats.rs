@@ -45,17 +45,43 @@ const FORMS: &[&str] = &[
     r#"<|python_tag|>find_train.call(to="Graz", seats=2)"#,
     "```tool_code\nprint(default_api.find_train(to=\"Graz\", seats=2))\n```",
     r#"<|tool_call>call:find_train{to:<|"|>Graz<|"|>,seats:2}<tool_call|>"#,
+    r#"<|open|>tools<|sep|><|open|>call tool="find_train" index="1"<|sep|><|open|>argument key="to" type="string"<|sep|>Graz<|close|>argument<|sep|><|open|>argument key="seats" type="number"<|sep|>2<|close|>argument<|sep|><|close|>call<|sep|><|close|>tools<|sep|><|close|>message<|sep|>"#,
+    r#"]<]minimax[>[<tool_call>]<]minimax[>[<invoke name="find_train">]<]minimax[>[<to>Graz]<]minimax[>[</to>]<]minimax[>[<seats>2]<]minimax[>[</seats>]<]minimax[>[</invoke>]<]minimax[>[</tool_call>"#,
+    r#"<｜DSML｜ calls><｜DSML｜ invoke name="find_train"><｜DSML｜ parameter name="to" string="true">Graz</｜DSML｜ parameter><｜DSML｜ parameter name="seats" string="false">2</｜DSML｜ parameter></｜DSML｜ invoke></｜DSML｜ calls>"#,
+    r#"<｜GCML｜tool_calls><｜GCML｜invoke name="find_train"><｜GCML｜parameter name="to" string="true">Graz</｜GCML｜parameter><｜GCML｜parameter name="seats" string="false">2</｜GCML｜parameter></｜GCML｜invoke></｜GCML｜tool_calls>"#,
+    "<tool_calls:a1><tool_call:a1>find_train<tool_sep:a1><arg_key:a1>to</arg_key:a1><arg_value:a1>Graz</arg_value:a1><arg_key:a1>seats</arg_key:a1><arg_value:a1>2</arg_value:a1></tool_call:a1></tool_calls:a1>",
+    "<ifm|tool_calls><ifm|tool_call>find_train\n<ifm|arg_key>to</ifm|arg_key><ifm|arg_type>string</ifm|arg_type><ifm|arg_value>Graz</ifm|arg_value><ifm|arg_key>seats</ifm|arg_key><ifm|arg_value>2</ifm|arg_value></ifm|tool_call></ifm|tool_calls>",
+    r#"<dots_function_call><invoke name="find_train"><parameter name="to">Graz</parameter><parameter name="seats">2</parameter></invoke></dots_function_call>"#,
+    r#"<function name="find_train"><param name="to"><![CDATA[Graz]]></param><param name="seats">2</param></function>"#,
+    "<|begin|>assistant<|tool_calls|><|tool_call:begin|>a7<|tool_call:name|>find_train<|tool_call:args|>@<|tool_call:end|><|calls|>",
+    "<|plamo:begin_tool_requests:plamo|><|plamo:begin_tool_request:plamo|><|plamo:begin_tool_name:plamo|>find_train<|plamo:end_tool_name:plamo|><|plamo:begin_tool_arguments:plamo|><|plamo:constrain|>json<|plamo:msg|>@<|plamo:end_tool_arguments:plamo|><|plamo:end_tool_request:plamo|><|plamo:end_tool_requests:plamo|>",
+    r#"<|start|>assistant to=find_train<|message|><atem:function_calls><atem:invoke name="find_train"><atem:parameter name="to">Graz</atem:parameter><atem:parameter name="seats">2</atem:parameter></atem:invoke></atem:function_calls><|eom|>"#,
+    r#"<|message_model|>find_train<|content_invoke_tool_json|>{"name": "find_train", "args": @}<|end_message|>"#,
+    r#"find_train<|content_invoke_tool_json|>{"name": "find_train", "args": @}<|end_message|>"#,
+    "<|message_sep|>\n\nfunction call<|role_sep|>\n{\"name\": \"find_train\", \"arguments\": @}",
+    r#"[unused11][{"name": "find_train", "arguments": @}][unused12]"#,
+    "<|start_header_id|>assistant<|end_header_id|>\n\n[find_train(to='Graz', seats=2)]",
+    r"[find\_train(to='Graz', seats=2)]",
+    r#"['find_train(to="Graz", seats=2)']"#,
+    "[find_train('Graz', 2)]",
     "**Action:** find_train\n**Action Input:** @",
 ];
 
 pub fn forms() -> Vec<String> {
-    FORMS.iter().map(|form| form.replace('@', r#"{"to": "Graz", "seats": 2}"#)).collect()
+    FORMS
+        .iter()
+        .map(|form| form.replace('@', r#"{"to": "Graz", "seats": 2}"#))
+        .collect()
 }
 
 fn assert_each_form(dress: impl Fn(&str) -> String, times: usize) {
     let contents: Vec<String> = forms().iter().map(|form| dress(form)).collect();
-    let expected = Outcome::Calls(vec![json!(["find_train", {"to": "Graz", "seats": 2}]); times].into());
-    assert_replies(&contents.iter().map(String::as_str).collect::<Vec<_>>(), |outcome| *outcome == expected);
+    let expected =
+        Outcome::Calls(vec![json!(["find_train", {"to": "Graz", "seats": 2}]); times].into());
+    assert_replies(
+        &contents.iter().map(String::as_str).collect::<Vec<_>>(),
+        |outcome| *outcome == expected,
+    );
 }
 
 #[test]
@@ -82,7 +108,9 @@ fn no_form_is_read_from_a_quotation_or_a_dropped_thought() {
         let fenced = format!("````text\n{form}\n````");
         let example = format!("For example:\n{form}");
         let dropped = format!("<think>\n{form}\n</think>No trains run today.");
-        assert_replies(&[&quoted, &fenced, &example, &dropped], |outcome| *outcome == Outcome::Text);
+        assert_replies(&[&quoted, &fenced, &example, &dropped], |outcome| {
+            *outcome == Outcome::Text
+        });
     }
 }
 
@@ -92,7 +120,13 @@ fn no_cut_of_any_form_changes_a_value() {
     for form in forms() {
         for (end, _) in form.char_indices() {
             let cut = &form[..end];
-            assert!(!matches!(handle(&tools, cut, None, Vec::new(), true), Outcome::Calls(_)), "{cut}");
+            assert!(
+                !matches!(
+                    handle(&tools, cut, None, Vec::new(), true),
+                    Outcome::Calls(_)
+                ),
+                "{cut}"
+            );
             // Unreported, a cut just after a whole value looks like a forgotten brace.
             if let Outcome::Calls(calls) = handle(&tools, cut, None, Vec::new(), false) {
                 assert!(
@@ -108,8 +142,7 @@ fn no_cut_of_any_form_changes_a_value() {
 
 #[test]
 fn prose_stays_and_an_invented_result_goes() {
-    let content =
-        "One moment.\n<tool_call>{\"name\": \"ping\"}</tool_call>\n<tool_response>up</tool_response>\nIt is up.";
+    let content = "One moment.\n<tool_call>{\"name\": \"ping\"}</tool_call>\n<tool_response>up</tool_response>\nIt is up.";
     let Rescue::Calls { text, format, .. } = tools().rescue(content, None, false) else {
         panic!("no call");
     };
@@ -128,6 +161,76 @@ fn a_tagged_value_may_hold_markup_and_whole_calls() {
         let content = format!(
             "<function=save_note>\n<parameter=body>\n{body}\n</parameter>\n<parameter=title>\n1.10\n</parameter>\n</function>"
         );
-        assert_eq!(reply(&content), Outcome::Calls(json!([["save_note", {"title": "1.10", "body": body}]])));
+        assert_eq!(
+            reply(&content),
+            Outcome::Calls(json!([["save_note", {"title": "1.10", "body": body}]]))
+        );
+    }
+}
+
+fn text_beside_calls(content: &str) -> String {
+    let Rescue::Calls { text, .. } = tools().rescue(content, None, false) else {
+        panic!("no call in {content}")
+    };
+    text
+}
+
+#[test]
+fn no_form_leaves_markup_in_the_text() {
+    for form in forms() {
+        let expected = if form.contains("Trains.") {
+            "Trains."
+        } else {
+            ""
+        };
+        assert_eq!(text_beside_calls(&form), expected, "{form}");
+    }
+    let call = r#"<|message_model|>ping<|content_invoke_tool_json|>{"name": "ping", "args": {}}<|end_message|>"#;
+    assert_eq!(
+        text_beside_calls(&format!(
+            "<|message_model|><|content_text|>One moment.<|end_message|>{call}"
+        )),
+        "One moment."
+    );
+}
+
+#[test]
+fn an_explanation_may_follow_a_call_but_advice_to_the_reader_may_not() {
+    assert_each_form(
+        |form| format!("{form}\n\nExplanation: `find_train` looks the timetable up."),
+        1,
+    );
+    assert_replies(
+        &[
+            "[ping()]\n\nNote: you can run this yourself.",
+            "[ping()]\n\nThis will do. Or not?",
+        ],
+        |outcome| *outcome == Outcome::Text,
+    );
+}
+
+#[test]
+fn nested_elements_become_lists_and_cdata_quotes_any_text() {
+    let nested =
+        "<invoke name=\"tag_photo\"><id>4</id><tags><item>7</item><item>sea</item></tags></invoke>";
+    assert_eq!(
+        reply(nested),
+        Outcome::Calls(json!([["tag_photo", {"id": 4, "tags": ["7", "sea"]}]]))
+    );
+    for (written, body) in [
+        ("<![CDATA[</param></function>]]>", "</param></function>"),
+        ("<![CDATA[a]]]]><![CDATA[>b]]>", "a]]>b"),
+        (
+            "<![CDATA[a]]> and <![CDATA[b]]>",
+            "<![CDATA[a]]> and <![CDATA[b]]>",
+        ),
+    ] {
+        let content = format!(
+            r#"<function name="save_note"><param name="title">t</param><param name="body">{written}</param></function>"#
+        );
+        assert_eq!(
+            reply(&content),
+            Outcome::Calls(json!([["save_note", {"title": "t", "body": body}]]))
+        );
     }
 }

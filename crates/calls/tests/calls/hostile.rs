@@ -69,7 +69,10 @@ fn long_repetitions_make_no_call() {
         for lead in ["", "<function=save_note><parameter=body>"] {
             let text = format!("{lead}{}", unit.repeat(100_000 / unit.len()));
             assert!(!matches!(reply(&text), Outcome::Calls(_)), "{unit}");
-            assert!(matches!(call(&tools(), "save_note", &text), Outcome::Refused(_)), "{unit}");
+            assert!(
+                matches!(call(&tools(), "save_note", &text), Outcome::Refused(_)),
+                "{unit}"
+            );
         }
     }
 }
@@ -77,11 +80,17 @@ fn long_repetitions_make_no_call() {
 #[test]
 fn input_past_the_limits_is_refused() {
     let says = |outcome, expected| {
-        assert!(matches!(&outcome, Outcome::Refused(reason) if reason.contains(expected)), "{outcome:?}")
+        assert!(
+            matches!(&outcome, Outcome::Refused(reason) if reason.contains(expected)),
+            "{outcome:?}"
+        )
     };
     says(call(&tools(), "ping", &"[".repeat(100)), "nested");
     says(call(&tools(), "ping", &" ".repeat(5 << 20)), "larger");
-    says(reply(&"<tool_call>ping</tool_call>".repeat(300)), "too many");
+    says(
+        reply(&"<tool_call>ping</tool_call>".repeat(300)),
+        "too many",
+    );
 }
 
 #[test]
@@ -89,5 +98,8 @@ fn nested_unions_cannot_blow_up_a_repair() {
     let branch = |required: &str| json!({"type": "object", "properties": {"x": {"$ref": "#"}}, "required": [required]});
     let tools = one_tool(json!({"anyOf": [branch("a"), branch("b")]}));
     let arguments = (0..40).fold(json!(1), |inner, _| json!({"x": inner}));
-    assert!(matches!(call(&tools, "tool", &arguments.to_string()), Outcome::Refused(_)));
+    assert!(matches!(
+        call(&tools, "tool", &arguments.to_string()),
+        Outcome::Refused(_)
+    ));
 }

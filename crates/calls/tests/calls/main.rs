@@ -7,4 +7,5 @@ mod hostile;
 mod repairs;
 mod streaming;
 mod support;
+mod thoughts;
 mod traps;

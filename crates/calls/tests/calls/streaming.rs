@@ -14,7 +14,11 @@ fn assert_every_split_is_safe(tools: &Toolset, content: &str) {
     let (mut holdback, mut released) = (Holdback::new(), 0);
     for end in (0..=content.len()).filter(|&end| content.is_char_boundary(end)) {
         let safe = tools.safe_prefix(&content[..end]);
-        assert_eq!(safe, holdback.safe_prefix(tools, &content[..end]), "{content:?} at {end}");
+        assert_eq!(
+            safe,
+            holdback.safe_prefix(tools, &content[..end]),
+            "{content:?} at {end}"
+        );
         assert!(released <= safe && safe <= end, "{content:?} at {end}");
         assert!(kept.starts_with(&content[..safe]), "{content:?} at {end}");
         released = safe;

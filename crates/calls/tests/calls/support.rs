@@ -27,11 +27,19 @@ pub fn handle(
     }
     let mut handed_on = Vec::new();
     for (index, call) in calls.iter().enumerate() {
-        handed_on.push(match tools.repair(&call.name, &call.arguments, cut_off && index + 1 == calls.len()) {
-            Repair::Valid => json!([call.name, call.arguments.parse::<Value>().unwrap()]),
-            Repair::Repaired { name, arguments, .. } => json!([name, arguments]),
-            Repair::Refused { reason } => return Outcome::Refused(reason),
-        });
+        handed_on.push(
+            match tools.repair(
+                &call.name,
+                &call.arguments,
+                cut_off && index + 1 == calls.len(),
+            ) {
+                Repair::Valid => json!([call.name, call.arguments.parse::<Value>().unwrap()]),
+                Repair::Repaired {
+                    name, arguments, ..
+                } => json!([name, arguments]),
+                Repair::Refused { reason } => return Outcome::Refused(reason),
+            },
+        );
     }
     Outcome::Calls(handed_on.into())
 }
@@ -41,7 +49,16 @@ pub fn reply(content: &str) -> Outcome {
 }
 
 pub fn call(tools: &Toolset, name: &str, arguments: &str) -> Outcome {
-    handle(tools, "", None, vec![RawCall { name: name.into(), arguments: arguments.into() }], false)
+    handle(
+        tools,
+        "",
+        None,
+        vec![RawCall {
+            name: name.into(),
+            arguments: arguments.into(),
+        }],
+        false,
+    )
 }
 
 pub fn one_tool(schema: Value) -> Toolset {
@@ -51,9 +68,21 @@ pub fn one_tool(schema: Value) -> Toolset {
 pub fn tools() -> Toolset {
     let (string, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
     let tools = [
-        ("find_train", json!({"to": string, "seats": integer}), json!(["to"])),
-        ("save_note", json!({"title": string, "body": string}), json!(["title", "body"])),
-        ("tag_photo", json!({"id": integer, "tags": {"type": "array", "items": string}}), json!(["id"])),
+        (
+            "find_train",
+            json!({"to": string, "seats": integer}),
+            json!(["to"]),
+        ),
+        (
+            "save_note",
+            json!({"title": string, "body": string}),
+            json!(["title", "body"]),
+        ),
+        (
+            "tag_photo",
+            json!({"id": integer, "tags": {"type": "array", "items": string}}),
+            json!(["id"]),
+        ),
         ("ping", json!({}), json!([])),
     ];
     Toolset::new(tools.map(|(name, properties, required)| {
@@ -67,15 +96,22 @@ pub fn tools() -> Toolset {
 #[track_caller]
 pub fn assert_replies(contents: &[&str], is_right: impl Fn(&Outcome) -> bool) {
     let outcomes = contents.iter().map(|content| (content, reply(content)));
-    let wrong: Vec<String> =
-        outcomes.filter(|(_, outcome)| !is_right(outcome)).map(|pair| format!("{pair:?}")).collect();
+    let wrong: Vec<String> = outcomes
+        .filter(|(_, outcome)| !is_right(outcome))
+        .map(|pair| format!("{pair:?}"))
+        .collect();
     assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
 }
 
 /// Property tests run from a fixed seed, so that a failure repeats.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 /// Text made of the pieces of calls, which meet the readers far more often than random bytes do.
@@ -122,6 +158,11 @@ pub fn fragments() -> impl proptest::strategy::Strategy<Value = String> {
         "analysis",
         "assistant",
         "<|end|>",
+        "<|start|>",
+        "<|message|>",
+        "to=self",
+        "<|open|>",
+        "]<]minimax[>[",
         "[TOOL_CALLS]",
         "[ARGS]",
         "<code>",

@@ -46,8 +46,12 @@ fn unreadable_attempts_are_refused() {
 #[test]
 fn reasoning_counts_only_when_it_ends_in_a_call_and_nothing_is_said() {
     let call = r#"<tool_call>{"name": "ping"}</tool_call>"#;
-    let outcome = |content, reasoning: &str| handle(&tools(), content, Some(reasoning), Vec::new(), false);
+    let outcome =
+        |content, reasoning: &str| handle(&tools(), content, Some(reasoning), Vec::new(), false);
     assert!(matches!(outcome("", call), Outcome::Calls(_)));
     assert_eq!(outcome("It is up.", call), Outcome::Text);
-    assert_eq!(outcome("", &format!("{call} Hm, that is useless.")), Outcome::Text);
+    assert_eq!(
+        outcome("", &format!("{call} Hm, that is useless.")),
+        Outcome::Text
+    );
 }

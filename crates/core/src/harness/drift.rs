@@ -40,35 +40,94 @@ pub struct Drift {
     pub reason: String,
     /// It only fires less than it did, which can do no harm.
     pub is_quieter: bool,
+    /// A guard goes on refusing, however it drifts.
+    pub is_guard: bool,
+}
+
+impl std::fmt::Display for Drift {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let consequence = if self.is_guard {
+            "is a guard, and stays on"
+        } else if self.is_quieter {
+            "may be stale"
+        } else {
+            "only observes"
+        };
+        write!(
+            f,
+            "rule `{}` {consequence} ({})",
+            self.rule,
+            self.reason.escape_debug()
+        )
+    }
 }
 
 /// A description can be reworded without breaking a rule, so it is left out.
 fn argument_hashes(tool: &Tool) -> BTreeMap<String, String> {
     let required = |name: &String| {
-        tool.parameters["required"].as_array().is_some_and(|all| all.contains(&Value::from(name.as_str())))
+        tool.parameters["required"]
+            .as_array()
+            .is_some_and(|all| all.contains(&Value::from(name.as_str())))
     };
     let hash = |(name, schema): (&String, &Value)| {
         let mut schema = schema.clone();
-        schema.as_object_mut().map(|keys| keys.shift_remove("description"));
+        schema
+            .as_object_mut()
+            .map(|keys| keys.shift_remove("description"));
         schema.sort_all_objects();
-        (name.clone(), format!("{:.8x}", Sha256::digest(format!("{schema} {}", required(name)))))
+        (
+            name.clone(),
+            format!(
+                "{:.8x}",
+                Sha256::digest(format!("{schema} {}", required(name)))
+            ),
+        )
     };
-    tool.parameters["properties"].as_object().into_iter().flatten().map(hash).collect()
+    tool.parameters["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(hash)
+        .collect()
+}
+
+/// Whether a rule's expressions or script read this argument of a call.
+fn reads(rule: &super::Rule, argument: &str) -> bool {
+    let field = format!("args.{argument}");
+    let goes_on =
+        |rest: &str| rest.starts_with(|letter: char| letter.is_alphanumeric() || letter == '_');
+    rule.source
+        .match_indices(&field)
+        .any(|(start, _)| !goes_on(&rule.source[start + field.len()..]))
 }
 
 impl Harness {
     /// This harness with a record of what it was fitted to, in place of any earlier one.
     /// `fired` holds, for each episode, the rules that fired in it.
-    pub fn fitted_to(&self, model: &str, tools: &[Tool], fired: &[BTreeSet<String>]) -> Result<Self, Problems> {
+    pub fn fitted_to(
+        &self,
+        model: &str,
+        tools: &[Tool],
+        fired: &[BTreeSet<String>],
+    ) -> Result<Self, Problems> {
         let count = |id: &str| fired.iter().filter(|rules| rules.contains(id)).count();
         let fitted = Fitted {
             model: model.to_owned(),
             episodes: fired.len(),
-            tools: tools.iter().map(|tool| (tool.name.clone(), argument_hashes(tool))).collect(),
-            fired: self.parts().map(|(id, _)| (id.to_owned(), count(id))).collect(),
+            tools: tools
+                .iter()
+                .map(|tool| (tool.name.clone(), argument_hashes(tool)))
+                .collect(),
+            fired: self
+                .parts()
+                .map(|(id, _)| (id.to_owned(), count(id)))
+                .collect(),
         };
         let table = toml::Table::try_from(fitted).unwrap_or_default();
-        let lines: String = table.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
+        let lines: String = table
+            .iter()
+            .map(|(key, value)| format!("{key} = {value}\n"))
+            .collect();
         self.unfitted()?.extended(&format!("{HEADER}\n{lines}"))
     }
 
@@ -85,7 +144,15 @@ impl Harness {
         Self::from_files(files)
     }
 
-    /// The rules that rest on a tool whose arguments have changed, or that is gone. They only observe.
+    /// An argument that a rule names, that `tool` had when the harness was fitted, and that it has no more.
+    pub(crate) fn lost_argument(&self, rule: &super::Rule, tool: &Tool) -> Option<&str> {
+        let mut fitted = self.manifest.fitted.tools.get(&tool.name)?.keys();
+        let lost = fitted
+            .find(|name| tool.parameters["properties"].get(name).is_none() && reads(rule, name))?;
+        Some(lost)
+    }
+
+    /// The rules that rest on a tool whose arguments have changed, or that is gone. All but guards only observe.
     pub fn drift(&self, tools: &[Tool]) -> Vec<Drift> {
         let fitted = &self.manifest.fitted.tools;
         let change = |(name, before): (&String, &BTreeMap<String, String>)| {
@@ -93,28 +160,72 @@ impl Harness {
                 return Some((name.clone(), format!("drift: the tool {name} is gone")));
             };
             let now = argument_hashes(tool);
-            let changed: BTreeSet<_> =
-                before.keys().chain(now.keys()).filter(|key| before.get(*key) != now.get(*key)).collect();
+            let changed: BTreeSet<_> = before
+                .keys()
+                .chain(now.keys())
+                .filter(|key| before.get(*key) != now.get(*key))
+                .collect();
             let changed: Vec<_> = changed.into_iter().map(|key| format!("`{key}`")).collect();
-            (!changed.is_empty())
-                .then(|| (name.clone(), format!("drift: the arguments of {name} changed ({})", changed.join(", "))))
+            (!changed.is_empty()).then(|| {
+                (
+                    name.clone(),
+                    format!(
+                        "drift: the arguments of {name} changed ({})",
+                        changed.join(", ")
+                    ),
+                )
+            })
         };
         let changes: Vec<_> = fitted.iter().filter_map(change).collect();
         let is_offered = |name: &str| tools.iter().any(|tool| tool.name == name);
         let has_new_tool = tools.iter().any(|tool| !fitted.contains_key(&tool.name));
         let drift = |rule: &super::Rule| {
             // One agent among several has only some of the tools, and a rule that also covers others still serves it.
-            let serves = !has_new_tool && tools.iter().any(|tool| mentions(&rule.source, &tool.name));
-            let (_, reason) =
-                changes.iter().find(|(tool, _)| (is_offered(tool) || !serves) && mentions(&rule.source, tool))?;
-            rule.behaviour.layer().map(|_| Drift { rule: rule.id.clone(), reason: reason.clone(), is_quieter: false })
+            let serves =
+                !has_new_tool && tools.iter().any(|tool| mentions(&rule.source, &tool.name));
+            let (_, reason) = changes
+                .iter()
+                .find(|(tool, _)| (is_offered(tool) || !serves) && mentions(&rule.source, tool))?;
+            rule.behaviour.layer()?;
+            Some(Drift {
+                rule: rule.id.clone(),
+                reason: reason.clone(),
+                is_quieter: false,
+                is_guard: rule.is_guard(),
+            })
         };
         self.rules.iter().filter_map(drift).collect()
     }
 
+    /// The guards that cover none of these tools, as after a tool was renamed.
+    pub fn idle_guards(&self, tools: &[Tool]) -> Vec<Drift> {
+        let mut idle = Vec::new();
+        for rule in self.rules.iter().filter(|rule| rule.guards_calls()) {
+            let Some(covered) = &rule.controls.tools else {
+                continue;
+            };
+            if !tools.is_empty() && !tools.iter().any(|tool| covered.matches(&tool.name)) {
+                let reason =
+                    "drift: the agent offers none of its `tools`, so it guards nothing".to_owned();
+                idle.push(Drift {
+                    rule: rule.id.clone(),
+                    reason,
+                    is_quieter: false,
+                    is_guard: true,
+                });
+            }
+        }
+        idle
+    }
+
     /// The rules that fire far more or less often than they did, with the model that they were fitted to.
     /// `fired` counts the episodes, out of `episodes`, in which a rule fired.
-    pub fn rate_drift(&self, model: &str, episodes: usize, fired: impl Fn(&str) -> usize) -> Vec<Drift> {
+    pub fn rate_drift(
+        &self,
+        model: &str,
+        episodes: usize,
+        fired: impl Fn(&str) -> usize,
+    ) -> Vec<Drift> {
         let fitted = &self.manifest.fitted;
         if fitted.model != model || episodes.min(fitted.episodes) < MIN_EPISODES {
             return Vec::new();
@@ -124,12 +235,18 @@ impl Harness {
             let shift = (now as f64 / sizes[1] - before as f64 / sizes[0]).abs();
             let pooled = (before + now) as f64 / (sizes[0] + sizes[1]);
             let error = (pooled * (1.0 - pooled) * (1.0 / sizes[0] + 1.0 / sizes[1])).sqrt();
-            let reason =
-                format!("drift: it fired in {before} of {} episodes, and now in {now} of {episodes}", fitted.episodes);
+            let reason = format!(
+                "drift: it fired in {before} of {} episodes, and now in {now} of {episodes}",
+                fitted.episodes
+            );
             (shift >= MIN_SHIFT && shift >= MIN_Z * error).then(|| Drift {
                 rule: rule.clone(),
                 reason,
                 is_quieter: now * fitted.episodes < before * episodes,
+                is_guard: self
+                    .rules
+                    .iter()
+                    .any(|other| other.id == *rule && other.is_guard()),
             })
         };
         fitted.fired.iter().filter_map(drift).collect()

@@ -23,17 +23,22 @@ pub fn mechanism_reference() -> String {
     let tables = tables().map(|(name, schema)| (format!("`[{name}]`"), schema));
     let lists = [
         ("`[[switch]]`".to_owned(), schemars::schema_for!(Switch)),
-        ("Controls of every `[[rule]]`".to_owned(), schemars::schema_for!(Controls)),
+        (
+            "Controls of every `[[rule]]`".to_owned(),
+            schemars::schema_for!(Controls),
+        ),
     ];
-    for (title, schema) in
-        [("Top level".to_owned(), schemars::schema_for!(Manifest))].into_iter().chain(tables).chain(lists)
+    for (title, schema) in [("Top level".to_owned(), schemars::schema_for!(Manifest))]
+        .into_iter()
+        .chain(tables)
+        .chain(lists)
     {
         page += &format!("\n## {title}\n{}", key_table(schema.as_value()));
     }
     page += "\n## Variables\n\n| Name | Value |\n|---|---|\n";
     page.extend(VARIABLES.map(|(name, meaning)| format!("| `{name}` | {meaning} |\n")));
     let mut section = String::new();
-    for entry in &CATALOGUE {
+    for entry in CATALOGUE {
         let layer = layer_of(entry);
         if layer != section {
             page += &format!("\n## Mechanisms: {layer}\n");
@@ -41,7 +46,11 @@ pub fn mechanism_reference() -> String {
         }
         let schema = (entry.schema)();
         let (summary, keys) = (description(schema.as_value()), key_table(schema.as_value()));
-        page += &format!("\n### `{}`\n\n{summary}\n{keys}\n```toml\n[[rule]]\n{}\n```\n", entry.name, example(entry));
+        page += &format!(
+            "\n### `{}`\n\n{summary}\n{keys}\n```toml\n[[rule]]\n{}\n```\n",
+            entry.name,
+            example(entry)
+        );
     }
     page
 }
@@ -66,17 +75,31 @@ pub fn manifest_schema() -> Value {
     let rule = |entry: &Entry| {
         let mut rule = nested((entry.schema)());
         rule["properties"]["use"] = json!({"const": entry.name});
-        for name in controls["properties"].as_object().into_iter().flat_map(|keys| keys.keys()) {
-            rule["properties"][name] = json!({"$ref": format!("#/$defs/controls/properties/{name}")});
+        for name in controls["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|keys| keys.keys())
+        {
+            rule["properties"][name] =
+                json!({"$ref": format!("#/$defs/controls/properties/{name}")});
         }
-        rule["required"] = rule["required"].as_array().into_iter().flatten().cloned().chain([json!("use")]).collect();
+        rule["required"] = rule["required"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .cloned()
+            .chain([json!("use")])
+            .collect();
         rule
     };
     let mut schema = schemars::schema_for!(Manifest).to_value();
     schema["properties"]["rule"] =
         json!({"type": "array", "items": {"oneOf": CATALOGUE.iter().map(rule).collect::<Value>()}});
-    schema["properties"]["switch"] = json!({"type": "array", "items": nested(schemars::schema_for!(Switch))});
-    tables().into_iter().for_each(|(name, table)| schema["properties"][name] = nested(table));
+    schema["properties"]["switch"] =
+        json!({"type": "array", "items": nested(schemars::schema_for!(Switch))});
+    tables()
+        .into_iter()
+        .for_each(|(name, table)| schema["properties"][name] = nested(table));
     schema["$defs"] = controls["$defs"].clone();
     schema["$defs"]["controls"] = json!({"properties": controls["properties"]});
     schema
@@ -89,7 +112,11 @@ pub fn mechanism_examples(layer: Option<crate::Layer>) -> String {
         let summary = description((entry.schema)().as_value());
         format!(
             "{}.\n```toml\n[[rule]]\n{}\n```\n",
-            summary.split(". ").next().unwrap_or_default().trim_end_matches('.'),
+            summary
+                .split(". ")
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches('.'),
             example(entry)
         )
     };
@@ -97,30 +124,49 @@ pub fn mechanism_examples(layer: Option<crate::Layer>) -> String {
 }
 
 fn example(entry: &Entry) -> String {
-    format!("use = \"{}\"\n{}", entry.name, entry.example).trim_end().to_owned()
+    format!("use = \"{}\"\n{}", entry.name, entry.example)
+        .trim_end()
+        .to_owned()
 }
 
 fn layer_of(entry: &Entry) -> String {
     let table = example(entry).parse().expect("an example is TOML");
-    let rule = Rule::parse(table).unwrap_or_else(|causes| panic!("the example of {} is wrong: {causes:?}", entry.name));
-    rule.behaviour.layer().map_or_else(|| "memory".to_owned(), |layer| layer.to_string())
+    let rule = Rule::parse(table)
+        .unwrap_or_else(|causes| panic!("the example of {} is wrong: {causes:?}", entry.name));
+    rule.behaviour
+        .layer()
+        .map_or_else(|| "memory".to_owned(), |layer| layer.to_string())
 }
 
 fn description(schema: &Value) -> String {
-    schema["description"].as_str().unwrap_or_default().replace('\n', " ")
+    schema["description"]
+        .as_str()
+        .unwrap_or_default()
+        .replace('\n', " ")
 }
 
 fn key_table(schema: &Value) -> String {
-    let Some(keys) = schema["properties"].as_object().filter(|keys| !keys.is_empty()) else { return String::new() };
+    let Some(keys) = schema["properties"]
+        .as_object()
+        .filter(|keys| !keys.is_empty())
+    else {
+        return String::new();
+    };
     let mut table = String::from("\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n");
     for (name, key) in keys {
-        let required = schema["required"].as_array().is_some_and(|required| required.iter().any(|other| other == name));
+        let required = schema["required"]
+            .as_array()
+            .is_some_and(|required| required.iter().any(|other| other == name));
         let default = match &key["default"] {
             _ if required => "required".to_owned(),
             Value::Null => String::new(),
             value => format!("`{value}`"),
         };
-        table += &format!("| `{name}` | {} | {default} | {} |\n", type_name(key), description(key));
+        table += &format!(
+            "| `{name}` | {} | {default} | {} |\n",
+            type_name(key),
+            description(key)
+        );
     }
     table
 }
@@ -134,7 +180,10 @@ fn type_name(key: &Value) -> String {
             .collect::<Vec<_>>()
             .join(", ");
     }
-    match (key["type"].as_str().or(key["type"][0].as_str()), key["format"].as_str()) {
+    match (
+        key["type"].as_str().or(key["type"][0].as_str()),
+        key["format"].as_str(),
+    ) {
         (Some("string"), Some(language)) => language.to_owned(),
         (Some("array"), _) => "list".to_owned(),
         (Some("object") | None, _) => "table".to_owned(),

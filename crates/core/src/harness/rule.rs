@@ -18,8 +18,10 @@ pub(crate) struct Rule {
     pub effect_grants: Vec<Grant>,
     /// Its text, in which to look for the tools that it rests on.
     pub source: String,
-    /// The line of its `[[rule]]` header, or 0 for a skill or a hook.
+    /// The line of its `[[rule]]` header, or 0 if the manifest has none for it.
     pub line: usize,
+    /// It comes from a harness that this one extends.
+    pub is_inherited: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -33,7 +35,7 @@ pub(crate) struct Controls {
     pub mode: Mode,
     /// The rule is consulted only while this holds.
     pub when: Option<Expr>,
-    /// The tools that it concerns; `*` stands for any text. By default, all.
+    /// The tools that it concerns; `*` stands for any text, and case does not matter. By default, all.
     pub tools: Option<Globs>,
     /// The models that it is on for. By default, all.
     pub models: Option<Globs>,
@@ -58,8 +60,10 @@ pub(crate) struct Controls {
     /// After a veto: `explain` gives the reason; `constrain` also makes the retry a call that avoids the fault, where
     /// the back end can; `silent` constrains, and withdraws the refused reply so that the model cannot copy it.
     pub retry: Retry,
-    /// When the turn's retries are spent: `refuse` ends the turn with a message, and `pass` hands the call on.
-    pub exhausted: Exhausted,
+    /// When the turn's retries are spent: `refuse` ends the turn with the harness's `refusal`. `pass` hands the call on,
+    /// which makes a guard into help. By default a guard refuses, as does help after a cut-off call or a loop. Other
+    /// help passes.
+    pub exhausted: Option<Exhausted>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -82,16 +86,16 @@ pub(crate) enum Retry {
     Silent,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(inline)]
 pub(crate) enum Exhausted {
-    #[default]
     Refuse,
     Pass,
 }
 
-static CONTROL_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| keys_of(&schemars::schema_for!(Controls)));
+static CONTROL_KEYS: LazyLock<Vec<String>> =
+    LazyLock::new(|| keys_of(&schemars::schema_for!(Controls)));
 
 fn keys_of(schema: &schemars::Schema) -> Vec<String> {
     schema
@@ -104,17 +108,42 @@ fn keys_of(schema: &schemars::Schema) -> Vec<String> {
 
 fn suggestion<'n>(wrong: &str, known: impl Iterator<Item = &'n str> + Clone) -> String {
     let distance = |name: &&str| strsim::levenshtein(&crate::shorten(wrong, 40), name);
-    match known.clone().min_by_key(distance).filter(|name| distance(name) <= 2) {
+    match known
+        .clone()
+        .min_by_key(distance)
+        .filter(|name| distance(name) <= 2)
+    {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("choose from {}", known.collect::<Vec<_>>().join(", ")),
     }
 }
 
 impl Rule {
+    /// A guard refuses actions as a matter of policy. It never stands down, and it refuses what it cannot judge.
+    /// Any other rule is help. An author makes a guard into help with `exhausted = "pass"`.
+    pub fn is_guard(&self) -> bool {
+        match &self.behaviour {
+            Behaviour::Realization(mechanism) => {
+                mechanism.is_policy() && self.controls.exhausted != Some(Exhausted::Pass)
+            }
+            Behaviour::Runbook(_) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether it is a guard that may refuse a call, and not only a reply in words.
+    pub fn guards_calls(&self) -> bool {
+        self.is_guard()
+            && self.controls.mode == Mode::Apply
+            && !matches!(&self.behaviour, Behaviour::Runbook(runbook) if runbook.finish.is_none() || runbook.give_up.is_some())
+    }
+
     /// Reads one `[[rule]]` table, or says everything that is wrong with it.
     pub fn parse(mut table: toml::Table) -> Result<Self, Vec<String>> {
         let Some(toml::Value::String(name)) = table.remove("use") else {
-            return Err(vec!["a rule names its mechanism with `use = \"NAME\"`".into()]);
+            return Err(vec![
+                "a rule names its mechanism with `use = \"NAME\"`".into(),
+            ]);
         };
         let Some(entry) = CATALOGUE.iter().find(|entry| entry.name == name) else {
             return Err(vec![format!(
@@ -122,23 +151,40 @@ impl Rule {
                 suggestion(&name, CATALOGUE.iter().map(|entry| entry.name))
             )]);
         };
-        let acting = table.iter().filter(|(key, _)| !["id", "evidence"].contains(&key.as_str()));
-        let source = acting.map(|(key, value)| format!("{key} = {value}\n")).collect();
+        let acting = table
+            .iter()
+            .filter(|(key, _)| !["id", "evidence"].contains(&key.as_str()));
+        let source = acting
+            .map(|(key, value)| format!("{key} = {value}\n"))
+            .collect();
         let parameter_keys = keys_of(&(entry.schema)());
-        let (mut controls, mut parameters, mut causes) = (toml::Table::new(), toml::Table::new(), Vec::new());
+        let (mut controls, mut parameters, mut causes) =
+            (toml::Table::new(), toml::Table::new(), Vec::new());
         for (key, value) in table {
             if parameter_keys.contains(&key) {
                 parameters.insert(key, value);
             } else if CONTROL_KEYS.contains(&key) {
                 controls.insert(key, value);
             } else {
-                let known = parameter_keys.iter().chain(CONTROL_KEYS.iter()).map(String::as_str);
+                let known = parameter_keys
+                    .iter()
+                    .chain(CONTROL_KEYS.iter())
+                    .map(String::as_str);
                 causes.push(format!("unknown key `{key}`; {}", suggestion(&key, known)));
             }
         }
-        let id = controls.get("id").and_then(toml::Value::as_str).unwrap_or(entry.name).to_owned();
-        let controls = controls.try_into::<Controls>().map_err(|error| causes.push(error.to_string())).ok();
-        let built = (entry.build)(parameters).map_err(|cause| causes.push(cause)).ok();
+        let id = controls
+            .get("id")
+            .and_then(toml::Value::as_str)
+            .unwrap_or(entry.name)
+            .to_owned();
+        let controls = controls
+            .try_into::<Controls>()
+            .map_err(|error| causes.push(error.to_string()))
+            .ok();
+        let built = (entry.build)(parameters)
+            .map_err(|cause| causes.push(cause))
+            .ok();
         match (controls, built) {
             (Some(controls), Some((behaviour, effect_grants))) if causes.is_empty() => Ok(Self {
                 id: controls.id.clone().unwrap_or(id),
@@ -148,8 +194,12 @@ impl Rule {
                 effect_grants,
                 source,
                 line: 0,
+                is_inherited: false,
             }),
-            _ => Err(causes.iter().map(|cause| format!("rule `{id}`: {}", cause.trim().replace('\n', " "))).collect()),
+            _ => Err(causes
+                .iter()
+                .map(|cause| format!("rule `{id}`: {}", cause.trim().replace('\n', " ")))
+                .collect()),
         }
     }
 }

@@ -1,25 +1,64 @@
-//! The harnesses that come with Snaffle.
+//! The shipped harnesses that know no environment.
 
-use super::Harness;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Harness, Problems};
 
 const GENERAL: &str = include_str!("../../harnesses/general/harness.toml");
 const SAVERS: &str = include_str!("../../harnesses/lean/savers.toml");
 const RUNBOOK: &str = include_str!("../../harnesses/coding/runbook.toml");
 
-const TAU: &str =
-    "`general`, and guards that a model wrote from the domain's policy. Checked by replay, and uncertified.";
+/// The value of `extends`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "`extends` is the name of a shipped harness, or a list of names"
+)]
+#[schemars(inline)]
+pub(crate) enum Bases {
+    One(String),
+    Several(Vec<String>),
+}
 
-/// The files of a benchmark's harness, which has one skill.
-macro_rules! folder {
-    ($name:literal, $skill:literal) => {
-        [
-            ("harness.toml", include_str!(concat!("../../harnesses/", $name, "/harness.toml"))),
-            (
-                concat!("skills/", $skill, "/SKILL.md"),
-                include_str!(concat!("../../harnesses/", $name, "/skills/", $skill, "/SKILL.md")),
-            ),
-        ]
-    };
+impl Default for Bases {
+    fn default() -> Self {
+        Self::Several(Vec::new())
+    }
+}
+
+impl Bases {
+    pub fn names(&self) -> &[String] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Several(names) => names,
+        }
+    }
+}
+
+pub(super) fn manifest_of(name: &str) -> Option<String> {
+    match name {
+        "none" => Some("format = 1\n".to_owned()),
+        "general" => Some(GENERAL.to_owned()),
+        "lean" => Some(extending_general(
+            "`general`, and the savers that need no second model.",
+            SAVERS,
+        )),
+        "coding" => Some(extending_general(
+            "`general`, and no finishing before the tests pass.",
+            RUNBOOK,
+        )),
+        _ => None,
+    }
+}
+
+fn extending_general(description: &str, tables: &str) -> String {
+    let head = format!("format = 1\ndescription = \"{description}\"\nextends = \"general\"\n");
+    if tables.is_empty() {
+        head
+    } else {
+        format!("{head}\n{tables}")
+    }
 }
 
 impl Harness {
@@ -29,44 +68,15 @@ impl Harness {
     }
 
     pub fn shipped(name: &str) -> Option<Self> {
-        let general_and = |description: &str, more: &str| {
-            let rules = &GENERAL[GENERAL.find("[[rule]]").unwrap_or_default()..];
-            format!("format = 1\ndescription = \"{description}\"\n\n{rules}\n{more}")
-        };
-        let load = |files: [(&str, &str); 2]| {
-            let files = files.map(|(path, text)| (path.to_owned(), text.to_owned()));
-            Some(Self::from_files(files.into()).expect("a shipped harness loads"))
-        };
-        let manifest = match name {
-            "dbbench" => return load(folder!("dbbench", "one-statement")),
-            "os" => return load(folder!("os", "count")),
-            "alfworld" => return load(folder!("alfworld", "chore")),
-            "webshop" => return load(folder!("webshop", "buy")),
-            "none" => return Some(Self::none()),
-            "general" => GENERAL.to_owned(),
-            "lean" => general_and("`general`, and the savers that need no second model.", SAVERS),
-            "coding" => general_and("`general`, and a plan, do, verify runbook for coding agents.", RUNBOOK),
-            "tau-airline" => general_and(TAU, include_str!("../../harnesses/tau-airline/guards.toml")),
-            "tau-retail" => general_and(TAU, include_str!("../../harnesses/tau-retail/guards.toml")),
-            "tau-telecom" => general_and(TAU, include_str!("../../harnesses/tau-telecom/guards.toml")),
-            _ => return None,
-        };
-        Some(Self::from_manifest(&manifest).expect("a shipped harness loads"))
+        Some(Self::from_manifest(&manifest_of(name)?).expect("a shipped harness loads"))
     }
 
     pub fn shipped_names() -> &'static [&'static str] {
-        &[
-            "none",
-            "general",
-            "lean",
-            "coding",
-            "dbbench",
-            "os",
-            "alfworld",
-            "webshop",
-            "tau-airline",
-            "tau-retail",
-            "tau-telecom",
-        ]
+        &["none", "general", "lean", "coding"]
+    }
+
+    /// A harness that extends `general` by more tables.
+    pub fn general_with(description: &str, tables: &str) -> Result<Self, Problems> {
+        Self::from_manifest(&extending_general(description, tables))
     }
 }

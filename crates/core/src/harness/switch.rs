@@ -24,12 +24,21 @@ pub(crate) struct Switch {
 
 impl Switch {
     pub fn covers(&self, rule: &Rule, model: &str) -> bool {
-        self.rules.as_ref().is_none_or(|rules| rules.matches(&rule.id))
-            && self.layer.is_none_or(|layer| rule.behaviour.layer() == Some(layer))
-            && self.models.as_ref().is_none_or(|models| models.matches(model))
+        self.rules
+            .as_ref()
+            .is_none_or(|rules| rules.matches(&rule.id))
+            && self
+                .layer
+                .is_none_or(|layer| rule.behaviour.layer() == Some(layer))
+            && self
+                .models
+                .as_ref()
+                .is_none_or(|models| models.matches(model))
     }
 
     pub fn reason(&self) -> String {
-        self.reason.clone().unwrap_or_else(|| "only observing".into())
+        self.reason
+            .clone()
+            .unwrap_or_else(|| "only observing".into())
     }
 }

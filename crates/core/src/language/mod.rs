@@ -1,11 +1,14 @@
 //! The small languages of a manifest: Jinja expressions and templates, regular expressions and globs.
 //! Each is compiled when the harness loads, so a mistake is found by `check` and not in an episode.
 
+mod dates;
 mod expression;
 mod filters;
+mod limits;
 mod pattern;
 
 pub(crate) use expression::{CallTemplate, EvalError, Expr, Template, VARIABLES};
+pub(crate) use limits::StrictLimits;
 pub(crate) use pattern::{Globs, Pattern};
 
 /// Gives a type that is written as a string its name in the JSON Schema.

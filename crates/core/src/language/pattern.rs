@@ -2,7 +2,8 @@ use regex::{Regex, RegexBuilder, RegexSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-const MAX_COMPILED_BYTES: usize = 4 << 20;
+/// A Unicode class such as `\w` takes about 50 kB each time that it may repeat, so `\w{1,255}` needs 13 MB.
+const MAX_COMPILED_BYTES: usize = 32 << 20;
 
 /// A regular expression. Matching takes linear time, whatever the text.
 #[derive(Clone, Debug, Deserialize)]
@@ -18,6 +19,11 @@ impl TryFrom<String> for Pattern {
         // The strings of TOML and of expressions read `\b` as a backspace, which is never what a pattern means by it.
         let source = source.replace('\u{8}', r"\b");
         RegexBuilder::new(&source).size_limit(MAX_COMPILED_BYTES).build().map(Self).map_err(|error| {
+            if matches!(error, regex::Error::CompiledTooBig(_)) {
+                return format!(
+                    "the regular expression `{source}` repeats too much; write `+` for a large count, or `(?-u:\\w)` for ASCII"
+                );
+            }
             let error = error.to_string();
             let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
             format!("bad regular expression `{source}`: {cause}")
@@ -36,7 +42,9 @@ impl std::ops::Deref for Pattern {
 impl Pattern {
     /// Each match's first group, or the whole match if the pattern has no group.
     pub(crate) fn extract<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
-        self.captures_iter(text).filter_map(|found| found.get(1).or(found.get(0))).map(|part| part.as_str())
+        self.captures_iter(text)
+            .filter_map(|found| found.get(1).or(found.get(0)))
+            .map(|part| part.as_str())
     }
 }
 
@@ -50,7 +58,8 @@ impl TryFrom<Vec<String>> for Globs {
     type Error = regex::Error;
 
     fn try_from(globs: Vec<String>) -> Result<Self, regex::Error> {
-        let as_regex = |glob: &String| format!("^{}$", regex::escape(glob).replace(r"\*", ".*"));
+        let as_regex =
+            |glob: &String| format!("(?i)^{}$", regex::escape(glob).replace(r"\*", ".*"));
         RegexSet::new(globs.iter().map(as_regex)).map(Self)
     }
 }

@@ -47,6 +47,7 @@ impl Behaviour {
 
     pub fn removes_text(&self) -> bool {
         match self {
+            Self::Contract(mechanism) => mechanism.removes_text(),
             Self::Regulation(mechanism) => mechanism.removes_text(),
             other => matches!(other, Self::Compaction(_)),
         }
@@ -54,6 +55,7 @@ impl Behaviour {
 
     pub fn consults(&self) -> bool {
         match self {
+            Self::Realization(mechanism) => mechanism.consults(),
             Self::Regulation(mechanism) => mechanism.consults(),
             Self::Compaction(compact) => compact.summarize,
             Self::Runbook(runbook) => runbook.has_review(),
@@ -92,29 +94,42 @@ const fn entry<M: Mechanism>() -> Entry {
         example: M::EXAMPLE,
         schema: || schemars::schema_for!(M),
         build: |parameters| {
-            let mechanism: M = parameters.try_into().map_err(|error: toml::de::Error| error.to_string())?;
+            let mechanism: M = parameters
+                .try_into()
+                .map_err(|error: toml::de::Error| error.to_string())?;
             let grants = mechanism.grants();
             Ok((mechanism.build()?, grants))
         },
     }
 }
 
-pub(crate) static CATALOGUE: [Entry; 26] = [
+pub(crate) static CATALOGUE: &[Entry] = &[
     entry::<memory::Capture>(),
     entry::<memory::Remember>(),
     entry::<contract::PromptNote>(),
     entry::<contract::ToolNote>(),
     entry::<contract::ContextCard>(),
+    entry::<savers::BriefTools>(),
     entry::<realization::CallRescue>(),
+    entry::<realization::DropStutter>(),
     entry::<realization::SchemaCheck>(),
+    entry::<realization::PatchFormat>(),
+    entry::<realization::EditCheck>(),
+    entry::<realization::PlaceholderCheck>(),
     entry::<realization::RewriteArgument>(),
     entry::<realization::QuoteNames>(),
     entry::<realization::SnapToChoices>(),
     entry::<realization::Redirect>(),
+    entry::<realization::IdleReply>(),
     entry::<realization::RequireCall>(),
     entry::<realization::GroundedArgument>(),
     entry::<realization::RequiresPrior>(),
     entry::<realization::Guard>(),
+    entry::<realization::NoDestructiveCommands>(),
+    entry::<realization::NoWritesOutsideProject>(),
+    entry::<realization::NoTestEdits>(),
+    entry::<realization::Confirm>(),
+    entry::<realization::Review>(),
     entry::<realization::RepeatGuard>(),
     entry::<savers::Fuse>(),
     entry::<regulation::ResultHint>(),
@@ -126,4 +141,5 @@ pub(crate) static CATALOGUE: [Entry; 26] = [
     entry::<savers::DelegateReading>(),
     entry::<savers::Compact>(),
     entry::<crate::runbook::Runbook>(),
+    entry::<regulation::Verify>(),
 ];

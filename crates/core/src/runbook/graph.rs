@@ -17,9 +17,18 @@ impl Runbook {
                 Trigger::Edit => "edit",
             };
             arrows.push((label, edge.to.as_str()));
-            arrows.extend(edge.otherwise.as_deref().map(|repair| ("a check fails", repair)));
+            arrows.extend(
+                edge.otherwise
+                    .as_deref()
+                    .map(|repair| ("a check fails", repair)),
+            );
         }
-        arrows.extend(state.exhausted.as_deref().map(|route| ("visits spent", route)));
+        arrows.extend(
+            state
+                .exhausted
+                .as_deref()
+                .map(|route| ("visits spent", route)),
+        );
         arrows
     }
 
@@ -27,7 +36,11 @@ impl Runbook {
         let (mut reached, mut waiting) = (BTreeSet::new(), Vec::from_iter(starts));
         while let Some(place) = waiting.pop() {
             if reached.insert(place) {
-                waiting.extend(self.arrows(place).into_iter().filter_map(|(_, name)| self.place_of(name)));
+                waiting.extend(
+                    self.arrows(place)
+                        .into_iter()
+                        .filter_map(|(_, name)| self.place_of(name)),
+                );
             }
         }
         reached
@@ -39,29 +52,59 @@ impl Runbook {
             return vec![format!("it must have from 1 to {MAX_STATES} states")];
         }
         let deadline = self.deadline.as_ref().map(|deadline| deadline.to.as_str());
-        let targets = (0..self.states.len()).flat_map(|place| self.arrows(place)).map(|(_, name)| name).chain(deadline);
+        let targets = (0..self.states.len())
+            .flat_map(|place| self.arrows(place))
+            .map(|(_, name)| name)
+            .chain(deadline);
         let mut faults: Vec<String> = targets
             .filter(|name| self.place_of(name).is_none())
             .map(|name| format!("there is no state `{name}`"))
             .collect();
-        if self.deadline.as_ref().is_some_and(|deadline| deadline.steps.or(deadline.steps_left).is_none()) {
+        if self
+            .deadline
+            .as_ref()
+            .is_some_and(|deadline| deadline.steps.or(deadline.steps_left).is_none())
+        {
             faults.push("the deadline needs `steps` or `steps_left`".into());
         }
-        let reached = self.reachable_from([0].into_iter().chain(deadline.and_then(|name| self.place_of(name))));
+        let give_up = self.give_up.as_deref().and_then(|name| self.place_of(name));
+        if self.give_up.is_some() && !give_up.is_some_and(|place| self.states[place].is_final) {
+            faults.push("`give_up` must name a final state".into());
+        }
+        let starts = [
+            Some(0),
+            deadline.and_then(|name| self.place_of(name)),
+            give_up,
+        ];
+        let reached = self.reachable_from(starts.into_iter().flatten());
         for (place, state) in self.states.iter().enumerate() {
-            let has_exit = self.reachable_from([place]).into_iter().any(|other| self.states[other].is_final);
+            let has_exit = self
+                .reachable_from([place])
+                .into_iter()
+                .any(|other| self.states[other].is_final);
             let checks = || state.next.iter().flat_map(|edge| &edge.checks);
             let found = [
-                (self.place_of(&state.name) != Some(place), "is declared twice"),
+                (
+                    self.place_of(&state.name) != Some(place),
+                    "is declared twice",
+                ),
                 (!reached.contains(&place), "is unreachable"),
-                (!has_exit, "is a dead end: no final state can be reached from it"),
+                (
+                    !has_exit,
+                    "is a dead end: no final state can be reached from it",
+                ),
                 (
                     state.max_visits.is_some() != state.exhausted.is_some(),
                     "needs `max_visits` and `exhausted` together",
                 ),
                 (
                     checks().any(|check| check.kinds() != 1),
-                    "has a check without exactly one of `require`, `seen`, `command`, `checklist` and `review`",
+                    "has a check without exactly one of `require`, `seen`, `command`, `tests`, `checklist` and `review`",
+                ),
+                (
+                    checks()
+                        .any(|check| check.tests.as_ref().is_some_and(|tests| !tests.is_usable())),
+                    "has a `tests` check that is neither `true` nor a command that runs something",
                 ),
                 (
                     self.edits.is_none() && state.next.iter().any(|edge| edge.on == Trigger::Edit),
@@ -81,13 +124,32 @@ impl Runbook {
     pub fn mermaid(&self) -> String {
         let mut lines = vec!["stateDiagram-v2".to_owned(), "  [*] --> s0".to_owned()];
         for (place, state) in self.states.iter().enumerate() {
-            let name: String =
-                state.name.chars().filter(|letter| letter.is_alphanumeric() || " _-".contains(*letter)).collect();
+            let name: String = state
+                .name
+                .chars()
+                .filter(|letter| letter.is_alphanumeric() || " _-".contains(*letter))
+                .collect();
             lines.push(format!("  state \"{name}\" as s{place}"));
-            let deadline =
-                self.deadline.iter().filter(|_| !state.is_final).map(|deadline| ("deadline", deadline.to.as_str()));
-            for (label, target) in self.arrows(place).into_iter().chain(deadline) {
-                lines.extend(self.place_of(target).map(|target| format!("  s{place} --> s{target}: {label}")));
+            let deadline = self
+                .deadline
+                .iter()
+                .filter(|_| !state.is_final)
+                .map(|deadline| ("deadline", deadline.to.as_str()));
+            let give_up = self
+                .give_up
+                .iter()
+                .filter(|_| !state.is_final)
+                .map(|name| ("gives up", name.as_str()));
+            for (label, target) in self
+                .arrows(place)
+                .into_iter()
+                .chain(deadline)
+                .chain(give_up)
+            {
+                lines.extend(
+                    self.place_of(target)
+                        .map(|target| format!("  s{place} --> s{target}: {label}")),
+                );
             }
             lines.extend(state.is_final.then(|| format!("  s{place} --> [*]")));
         }

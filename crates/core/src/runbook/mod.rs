@@ -8,12 +8,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use self::check::{Check, CheckId, Finding};
+pub(crate) use self::check::{Check, CheckId, Finding, TestCommand};
 use crate::Grant;
 use crate::facts::Facts;
 use crate::language::{Expr, Template};
 use crate::mechanisms::savers::Shell;
 use crate::mechanisms::{Behaviour, Mechanism};
+use crate::verify::{self, Verdict};
 
 /// Keeps the agent on a graph of states. It cannot finish before it reaches a final one, and the evidence of a check
 /// goes stale at the next edit. [Runbooks](cost.md#runbooks) gives the keys of states, edges and checks.
@@ -31,6 +32,9 @@ pub(crate) struct Runbook {
     pub shell: Shell,
     /// Go `to` a state after `steps` steps, or when `steps_left` remain.
     pub deadline: Option<Deadline>,
+    /// The final state for an agent that insists on finishing, or has no step left. Without it, that agent gets the
+    /// harness's `refusal` in place of its reply.
+    pub give_up: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -84,8 +88,12 @@ pub(crate) struct Deadline {
 
 impl Deadline {
     pub fn is_due(&self, facts: &Facts, started: u32) -> bool {
-        self.steps.is_some_and(|steps| facts.steps - started >= steps)
-            || self.steps_left.zip(facts.steps_left()).is_some_and(|(least, left)| left <= least)
+        self.steps
+            .is_some_and(|steps| facts.steps - started >= steps)
+            || self
+                .steps_left
+                .zip(facts.steps_left())
+                .is_some_and(|(least, left)| left <= least)
     }
 }
 
@@ -101,6 +109,8 @@ pub(crate) struct Position {
     pub evidence: BTreeMap<CheckId, Result<(), String>>,
     /// What the agent has yet to be told.
     pub news: Option<String>,
+    /// What the user is to be told with the finishing reply.
+    pub admission: Option<String>,
 }
 
 impl Mechanism for Runbook {
@@ -113,11 +123,22 @@ states = [
 
     fn build(self) -> Result<Behaviour, String> {
         let faults = self.faults();
-        if faults.is_empty() { Ok(Behaviour::Runbook(Box::new(self))) } else { Err(faults.join("; ")) }
+        if faults.is_empty() {
+            Ok(Behaviour::Runbook(Box::new(self)))
+        } else {
+            Err(faults.join("; "))
+        }
     }
 
     fn grants(&self) -> Vec<Grant> {
-        self.checks().find(|(_, check)| check.command.is_some()).map(|_| Grant::Force).into_iter().collect()
+        let has_command = |check: &Check| {
+            check.command.is_some() || check.tests.as_ref().and_then(TestCommand::given).is_some()
+        };
+        if self.checks().any(|(_, check)| has_command(check)) {
+            vec![Grant::Force]
+        } else {
+            Vec::new()
+        }
     }
 }
 
@@ -127,11 +148,28 @@ impl Runbook {
     }
 
     pub fn checks(&self) -> impl Iterator<Item = (CheckId, &Check)> {
-        self.states.iter().enumerate().flat_map(|(state, State { next, .. })| {
-            next.iter().enumerate().flat_map(move |(edge, Edge { checks, .. })| {
-                checks.iter().enumerate().map(move |(place, check)| ((state, edge, place), check))
+        self.states
+            .iter()
+            .enumerate()
+            .flat_map(|(state, State { next, .. })| {
+                next.iter()
+                    .enumerate()
+                    .flat_map(move |(edge, Edge { checks, .. })| {
+                        checks
+                            .iter()
+                            .enumerate()
+                            .map(move |(place, check)| ((state, edge, place), check))
+                    })
             })
-        })
+    }
+
+    /// What a `tests` check still finds.
+    pub fn untested(&self, facts: &Facts) -> Option<String> {
+        let tests = self.checks().find_map(|(_, check)| check.tests.as_ref())?;
+        match verify::verdict(facts, tests.given()) {
+            Verdict::Passed => None,
+            Verdict::Failed(reason) | Verdict::Unknown(reason) => Some(reason),
+        }
     }
 
     pub fn has_review(&self) -> bool {

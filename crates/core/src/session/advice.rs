@@ -22,7 +22,11 @@ fn key(question: &str) -> String {
 
 impl Advice {
     pub fn new(has_helper: bool) -> Self {
-        Self { has_helper, answers: HashMap::new(), wanted: OnceLock::new() }
+        Self {
+            has_helper,
+            answers: HashMap::new(),
+            wanted: OnceLock::new(),
+        }
     }
 
     pub fn has_helper(&self) -> bool {
@@ -43,12 +47,20 @@ impl Session {
     pub(super) fn advance_with_helper(&mut self, input: Input) -> Result<Step, SessionError> {
         let input = match (input, self.suspended.take()) {
             (Input::Advice(reply), Some((waiting, question))) => {
-                let answer = reply.as_ref().filter(|reply| !reply.cut_off).map(|reply| reply.text.clone());
+                let answer = reply
+                    .as_ref()
+                    .filter(|reply| !reply.cut_off)
+                    .map(|reply| reply.text.clone());
                 self.facts.advice.answers.insert(key(&question), answer);
-                self.book.write(Event::Consulted { question: key(&question), reply });
+                self.book.write(Event::Consulted {
+                    question: key(&question),
+                    reply,
+                });
                 waiting
             }
-            (Input::Messages(more), Some((Input::Messages(earlier), _))) => Input::Messages([earlier, more].concat()),
+            (Input::Messages(more), Some((Input::Messages(earlier), _))) => {
+                Input::Messages([earlier, more].concat())
+            }
             (input, _) => input,
         };
         let mut trial = self.clone();

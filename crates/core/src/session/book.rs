@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::hooked::{HookProfile, limits};
 use super::outline::Lineage;
 use crate::facts::Context;
 use crate::harness::rule::{Mode, Rule};
@@ -44,7 +45,13 @@ pub(super) struct Act {
 
 impl Act {
     pub fn new(effect: Effect, before: impl ToString, after: impl ToString) -> Self {
-        Self { effect, before: before.to_string(), after: after.to_string(), needs: None, withheld: None }
+        Self {
+            effect,
+            before: before.to_string(),
+            after: after.to_string(),
+            needs: None,
+            withheld: None,
+        }
     }
 
     pub fn needing(self, needs: Option<Grant>) -> Self {
@@ -60,20 +67,56 @@ pub(super) struct Book {
     pub states: Vec<RuleState>,
     pub grants: BTreeSet<Grant>,
     pub observe: bool,
+    /// The agent whose own hooks drive the session, if no proxy does.
+    pub agent_hooks: Option<&'static HookProfile>,
 }
 
 impl Book {
     pub fn new(harness: &Harness, setup: Setup) -> Self {
-        let drift = harness.drift(&setup.tools);
+        let agent_hooks = setup.agent_hooks.as_deref().and_then(HookProfile::named);
+        // Hooks are not shown the tools' schemas, and so cannot tell that one has changed.
+        let drift = if agent_hooks.is_some() {
+            Vec::new()
+        } else {
+            harness.drift(&setup.tools)
+        };
         let state = |rule: &Rule| {
-            let switch = harness.manifest.switch.iter().rfind(|switch| switch.covers(rule, &setup.model));
-            let drifted = drift.iter().find(|drift| drift.rule == rule.id).map(|drift| drift.reason.clone());
-            let switched = switch.filter(|switch| switch.mode == Mode::Observe).map(Switch::reason);
-            let benched = setup.benched.get(&rule.id).cloned().or(switched).or(drifted);
-            RuleState { off: switch.is_some_and(|switch| switch.mode == Mode::Off), benched, ..RuleState::default() }
+            let switch = harness
+                .manifest
+                .switch
+                .iter()
+                .rfind(|switch| switch.covers(rule, &setup.model));
+            let drifted = drift
+                .iter()
+                .find(|drift| drift.rule == rule.id && !drift.is_guard);
+            let drifted = drifted.map(|drift| drift.reason.clone());
+            let switched = switch
+                .filter(|switch| switch.mode == Mode::Observe)
+                .map(Switch::reason);
+            let too_frequent = setup.benched.get(&rule.id).filter(|_| !rule.is_guard());
+            let beyond_hooks = agent_hooks
+                .and_then(|_| limits::why_it_only_observes(rule))
+                .map(str::to_owned);
+            let benched = too_frequent
+                .cloned()
+                .or(switched)
+                .or(drifted)
+                .or(beyond_hooks);
+            RuleState {
+                off: switch.is_some_and(|switch| switch.mode == Mode::Off),
+                benched,
+                ..RuleState::default()
+            }
         };
         let states = harness.rules.iter().map(state).collect();
-        let Setup { agent, system, tools, grants, observe, .. } = setup;
+        let Setup {
+            agent,
+            system,
+            tools,
+            grants,
+            observe,
+            ..
+        } = setup;
         let mut book = Self {
             transcript: Transcript::default(),
             view: View::default(),
@@ -81,58 +124,150 @@ impl Book {
             states,
             grants,
             observe,
+            agent_hooks,
         };
-        book.write(Event::Start { agent, system, tools });
+        book.write(Event::Start {
+            agent,
+            system,
+            tools,
+        });
         book
     }
 
     pub fn write(&mut self, event: Event) {
         event.project(Side::Model, &mut self.view);
-        self.lineage.follow(&event, self.transcript.events().len(), self.view.messages.len());
+        self.lineage.follow(
+            &event,
+            self.transcript.events().len(),
+            self.view.messages.len(),
+        );
         self.transcript.push(event);
     }
 
     /// Asks a rule, if its controls allow. A failing expression is recorded, and the turn goes on without the rule.
-    pub fn consult<T>(&mut self, rule: Placed, context: Context, ask: impl FnOnce(&Context) -> Answer<T>) -> Option<T> {
-        let context = Context { fires: self.states[rule.0].fires, ..context };
-        let answer = self.may_fire(rule, &context).and_then(|allowed| if allowed { ask(&context) } else { Ok(None) });
+    pub fn consult<T>(
+        &mut self,
+        rule: Placed,
+        context: Context,
+        ask: impl FnOnce(&Context) -> Answer<T>,
+    ) -> Option<T> {
+        let answer = self.try_consult(rule, context, ask);
         self.or_fault(rule, &context, answer).flatten()
     }
 
-    pub fn or_fault<T>(&mut self, rule: Placed, context: &Context, outcome: Result<T, EvalError>) -> Option<T> {
+    /// Like `consult`, but a failure is the caller's to handle.
+    pub fn try_consult<T>(
+        &self,
+        rule: Placed,
+        context: Context,
+        ask: impl FnOnce(&Context) -> Answer<T>,
+    ) -> Answer<T> {
+        let context = Context {
+            fires: self.states[rule.0].fires,
+            ..context
+        };
+        if self.may_fire(rule, &context)? {
+            ask(&context)
+        } else {
+            Ok(None)
+        }
+    }
+
+    pub fn or_fault<T>(
+        &mut self,
+        rule: Placed,
+        context: &Context,
+        outcome: Result<T, EvalError>,
+    ) -> Option<T> {
         let error = match outcome {
             Ok(value) => return Some(value),
             Err(error) => error,
         };
         if !std::mem::replace(&mut self.states[rule.0].faulted, true) {
-            self.record(rule.1, context, Act::new(Effect::Fault, "", error), Some("it failed".into()));
+            self.record(
+                rule.1,
+                context,
+                Act::new(Effect::Fault, "", error),
+                Some("it failed".into()),
+            );
         }
         None
     }
 
-    fn may_fire(&self, (place, rule): Placed, context: &Context) -> Result<bool, EvalError> {
+    /// Whether the controls that need no expression let the rule look at this.
+    pub fn covers(&self, (place, rule): Placed, context: &Context) -> bool {
         let (state, controls, facts) = (&self.states[place], &rule.controls, context.facts);
-        let allowed = !state.off
+        !state.off
             && controls.max_fires.is_none_or(|most| state.fires < most)
-            && state.last_fired.is_none_or(|step| facts.steps - step >= controls.cooldown)
-            && controls.tools.as_ref().zip(context.tool).is_none_or(|(tools, tool)| tools.matches(tool))
-            && controls.models.as_ref().is_none_or(|models| models.matches(&facts.model))
-            && !controls.except_models.as_ref().is_some_and(|models| models.matches(&facts.model))
-            && controls.when.as_ref().map_or(Ok(true), |when| when.holds(context))?;
+            && state
+                .last_fired
+                .is_none_or(|step| facts.steps - step >= controls.cooldown)
+            && controls
+                .tools
+                .as_ref()
+                .zip(context.tool)
+                .is_none_or(|(tools, tool)| tools.matches(tool))
+            && controls
+                .models
+                .as_ref()
+                .is_none_or(|models| models.matches(&facts.model))
+            && !controls
+                .except_models
+                .as_ref()
+                .is_some_and(|models| models.matches(&facts.model))
+    }
+
+    fn may_fire(&self, rule: Placed, context: &Context) -> Result<bool, EvalError> {
+        let (state, controls) = (&self.states[rule.0], &rule.1.controls);
+        let allowed = self.covers(rule, context)
+            && controls
+                .when
+                .as_ref()
+                .map_or(Ok(true), |when| when.holds(context))?;
         match &controls.once_per {
             Some(key) if allowed => Ok(!state.used_keys.contains(&key.eval(context)?.to_string())),
             _ => Ok(allowed),
         }
     }
 
+    /// Refuses an action that a guard could not judge, and says whether that applies. It is not one of the firings
+    /// that `max_fires` and `cooldown` count, so the guard is asked again about the next action.
+    pub fn refuse_unjudged(
+        &mut self,
+        rule: Placed,
+        context: &Context,
+        action: impl ToString,
+        reason: &str,
+    ) -> bool {
+        let withheld = self.withholding(rule, None);
+        let applied = withheld.is_none();
+        self.record(
+            rule.1,
+            context,
+            Act::new(Effect::Veto, action, reason),
+            withheld,
+        );
+        applied
+    }
+
     /// The rule's wording of `detail`, at its present rung of escalation.
     pub fn word(&mut self, rule: Placed, context: Context, detail: &str) -> String {
         let (controls, fires) = (&rule.1.controls, self.states[rule.0].fires);
-        let context = Context { fires, detail: Some(detail), ..context };
+        let context = Context {
+            fires,
+            detail: Some(detail),
+            ..context
+        };
         let rung = (fires as usize).min(controls.escalate.len()).checked_sub(1);
-        let template = rung.map(|rung| &controls.escalate[rung]).or(controls.message.as_ref());
-        let worded = template.and_then(|template| self.or_fault(rule, &context, template.render(&context)));
-        first_words(worded.as_deref().unwrap_or(detail), controls.max_words.unwrap_or(usize::MAX))
+        let template = rung
+            .map(|rung| &controls.escalate[rung])
+            .or(controls.message.as_ref());
+        let worded =
+            template.and_then(|template| self.or_fault(rule, &context, template.render(&context)));
+        first_words(
+            worded.as_deref().unwrap_or(detail),
+            controls.max_words.unwrap_or(usize::MAX),
+        )
     }
 
     /// Why an effect of this rule would only be observed.
@@ -143,7 +278,12 @@ impl Book {
         if self.observe || rule.controls.mode == Mode::Observe {
             return Some("only observing".into());
         }
-        let missing = rule.controls.needs.iter().chain(&needs).find(|grant| !self.grants.contains(grant));
+        let missing = rule
+            .controls
+            .needs
+            .iter()
+            .chain(&needs)
+            .find(|grant| !self.grants.contains(grant));
         missing.map(|grant| format!("needs --grant {grant}"))
     }
 
@@ -154,7 +294,12 @@ impl Book {
 
     /// Counts and records a firing, and says whether to apply it.
     pub fn fire(&mut self, rule: Placed, context: Context, act: Act) -> bool {
-        let withheld = self.withholding(rule, act.needs).or(act.withheld.map(str::to_owned));
+        let beyond_hooks = self
+            .agent_hooks
+            .and_then(|_| limits::why_it_is_withheld(act.effect));
+        let withheld = self
+            .withholding(rule, act.needs)
+            .or(act.withheld.or(beyond_hooks).map(str::to_owned));
         let applied = withheld.is_none();
         // Asking for a call is not the veto that caps and escalation count.
         if act.effect != Effect::Constrain {
@@ -166,8 +311,13 @@ impl Book {
 
     pub fn count(&mut self, (place, rule): Placed, context: Context) {
         let state = &mut self.states[place];
-        let key =
-            rule.controls.once_per.as_ref().and_then(|key| key.eval(&Context { fires: state.fires, ..context }).ok());
+        let key = rule.controls.once_per.as_ref().and_then(|key| {
+            key.eval(&Context {
+                fires: state.fires,
+                ..context
+            })
+            .ok()
+        });
         state.used_keys.extend(key.map(|key| key.to_string()));
         state.fires += 1;
         state.last_fired = Some(context.facts.steps);

@@ -1,6 +1,5 @@
 //! Replacing old turns in bulk. It is the one change that does not extend the model's view.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,9 +7,9 @@ use super::Session;
 use super::book::Act;
 use crate::facts::Context;
 use crate::mechanisms::Behaviour;
-use crate::mechanisms::savers::{Compact, Sizes, digest, render};
+use crate::mechanisms::savers::{Compact, Sizes, digest, is_pointer, render};
 use crate::text::{append_paragraph, marked};
-use crate::{Effect, Event, Message, Reply, names_in};
+use crate::{Effect, Event, Message, Reply};
 
 /// The turns that stand in for a removed range.
 type Digest = Vec<Message>;
@@ -23,58 +22,109 @@ impl Session {
     pub(super) fn compact(&mut self) {
         let harness = Arc::clone(&self.harness);
         for rule in harness.rules.iter().enumerate() {
-            let Behaviour::Compaction(compact) = &rule.1.behaviour else { continue };
-            if self.book.consult(rule, Context::new(&self.facts), |_| Ok(Some(()))).is_none() {
+            let Behaviour::Compaction(compact) = &rule.1.behaviour else {
+                continue;
+            };
+            if self
+                .book
+                .consult(rule, Context::new(&self.facts), |_| Ok(Some(())))
+                .is_none()
+            {
                 continue;
             }
-            let Some((ranges, digests)) = self.plan_compaction(compact) else { continue };
-            let removed: u64 = ranges.iter().map(|range| tokens(&self.book.view.messages[range.clone()])).sum();
+            let Some((ranges, digests)) = self.plan_compaction(compact) else {
+                continue;
+            };
+            let removed: u64 = ranges
+                .iter()
+                .map(|range| tokens(&self.book.view.messages[range.clone()]))
+                .sum();
             let added: u64 = digests.iter().map(|digest| tokens(digest)).sum();
-            let act = Act::new(Effect::Compact, format!("about {removed} tokens"), format!("about {added} tokens"));
-            let kept_tail = self.book.view.messages.len() - ranges.last().map_or(0, |range| range.end);
+            let act = Act::new(
+                Effect::Compact,
+                format!("about {removed} tokens"),
+                format!("about {added} tokens"),
+            );
+            let kept_tail =
+                self.book.view.messages.len() - ranges.last().map_or(0, |range| range.end);
+            let first_changed = ranges[0].start;
             if self.book.fire(rule, Context::new(&self.facts), act) {
-                let texts = ranges.iter().map(|range| render(&self.book.view.messages[range.clone()]).into());
+                let texts = ranges
+                    .iter()
+                    .map(|range| render(&self.book.view.messages[range.clone()]).into());
                 self.archive.turns.extend(texts);
                 for (range, digest) in ranges.into_iter().zip(digests).rev() {
-                    self.book.write(Event::Compacted { start: range.start, end: range.end, digest });
+                    self.book.write(Event::Compacted {
+                        start: range.start,
+                        end: range.end,
+                        digest,
+                    });
                 }
             }
             self.settled = self.book.view.messages.len() - kept_tail;
+            self.staying
+                .settle(&self.book.view.messages[..self.settled], first_changed);
         }
     }
 
     /// What to replace, and by what, if it pays now.
     fn plan_compaction(&self, compact: &Compact) -> Option<(Vec<Range<usize>>, Vec<Digest>)> {
         let view = &self.book.view;
-        let total = view.estimate_preamble_tokens() + tokens(&view.messages);
-        let is_full = compact.is_nearly_full(total);
+        let economy = compact.economy(self.economy);
+        let last_room = economy.last_room(view);
+        let is_full = last_room.is_some();
         let ranges = self.old_turns(compact.keep_turns, is_full);
-        let removed: u64 = ranges.iter().map(|range| tokens(&view.messages[range.clone()])).sum();
+        let removed: u64 = ranges
+            .iter()
+            .map(|range| tokens(&view.messages[range.clone()]))
+            .sum();
         let after_first = tokens(&view.messages[ranges.first()?.start..]);
         let pays = |added: u64| {
-            let sizes = Sizes { saved: removed.saturating_sub(added), rewritten: after_first - removed + added };
-            sizes.saved > 0 && (is_full || compact.pays(sizes, &self.facts))
+            let sizes = Sizes {
+                saved: removed.saturating_sub(added),
+                rewritten: after_first - removed + added,
+            };
+            // An agent's own prompt may keep the window nearly full, and then a small gain is not worth a miss at every turn.
+            let makes_room = last_room.is_some_and(|room| sizes.saved >= room / 2);
+            sizes.saved > 0 && (makes_room || compact.pays(sizes, economy, &self.facts))
         };
         if !pays(0) {
             return None;
         }
         let write = |summarize: bool| -> Vec<Vec<Message>> {
             // Names that stay in sight for good need no place in a digest.
-            let staying: Vec<_> = view.messages[..ranges[0].start].iter().map(Message::to_text).collect();
-            let mut known: HashSet<String> =
-                staying.iter().flat_map(|text| names_in(text)).map(str::to_owned).collect();
+            let mut known = self.staying.known_in(&view.messages[..ranges[0].start]);
             let write = |(place, range): (usize, &Range<usize>)| {
-                let (id, old) = (format!("t{}", self.archive.turns.len() + place + 1), &view.messages[range.clone()]);
-                let mut text = digest(compact, &id, old, &self.facts, &mut known, summarize, is_full);
-                self.runbook_reminders().for_each(|reminder| append_paragraph(&mut text, &reminder));
-                vec![Message::Assistant(Reply::text("I have taken several steps.")), Message::user(marked(&text))]
+                let (id, old) = (
+                    format!("t{}", self.archive.turns.len() + place + 1),
+                    &view.messages[range.clone()],
+                );
+                let full_window = economy.window.filter(|_| is_full);
+                let mut text = digest(
+                    compact,
+                    &id,
+                    old,
+                    &self.facts,
+                    &mut known,
+                    summarize,
+                    full_window,
+                );
+                self.runbook_reminders()
+                    .for_each(|reminder| append_paragraph(&mut text, &reminder));
+                vec![
+                    Message::Assistant(Reply::text("I have taken several steps.")),
+                    Message::user(marked(&text)),
+                ]
             };
             ranges.iter().enumerate().map(write).collect()
         };
         let size = |digests: &Vec<Vec<Message>>| digests.iter().map(|digest| tokens(digest)).sum();
         // The helper is asked only once the plain digest is known to pay.
         let plain = Some(write(false)).filter(|digests| pays(size(digests)))?;
-        let summarized = compact.summarize.then(|| write(true)).filter(|digests| pays(size(digests)));
+        let summarized = compact
+            .summarize
+            .then(|| write(true))
+            .filter(|digests| pays(size(digests)));
         Some((ranges, summarized.unwrap_or(plain)))
     }
 
@@ -84,13 +134,54 @@ impl Session {
         let messages = &self.book.view.messages;
         let is_reply = |place: &usize| matches!(messages[*place], Message::Assistant(_));
         let is_user = |place: &usize| {
-            matches!(messages[*place], Message::User { .. }) && self.book.lineage.is_from_client(*place)
+            matches!(messages[*place], Message::User { .. })
+                && self.book.lineage.is_from_client(*place)
         };
-        let Some(task) = (0..messages.len()).find(is_user) else { return Vec::new() };
-        let first = if is_full { task } else { task.max(self.settled) };
+        let Some(task) = (0..messages.len()).find(is_user) else {
+            return Vec::new();
+        };
+        let first = if is_full {
+            task
+        } else {
+            task.max(self.settled)
+        };
         let replies: Vec<usize> = (first..messages.len()).filter(is_reply).collect();
-        let old = &replies[..(replies.len() + 1).saturating_sub(keep_turns.max(1))];
+        let mut old = &replies[..(replies.len() + 1).saturating_sub(keep_turns.max(1))];
+        while let [earlier @ .., first_kept] = old
+            && self.points_out_of(&messages[*first_kept..])
+        {
+            old = earlier;
+        }
         let runs = old.chunk_by(|a, b| !(*a..*b).any(|place| is_user(&place)));
-        runs.filter(|run| run.len() > 1).map(|run| run[0]..run[run.len() - 1]).collect()
+        runs.filter(|run| run.len() > 1)
+            .map(|run| run[0]..run[run.len() - 1])
+            .collect()
+    }
+
+    /// Whether one of these messages stands for a repeat of a result that is not among them.
+    fn points_out_of(&self, messages: &[Message]) -> bool {
+        let mut in_sight: Vec<&str> = Vec::new();
+        for message in messages {
+            let Message::Tool {
+                call_id, content, ..
+            } = message
+            else {
+                continue;
+            };
+            let Some(exchange) = self
+                .facts
+                .exchanges
+                .iter()
+                .rfind(|exchange| exchange.call.id == *call_id)
+            else {
+                continue;
+            };
+            if !is_pointer(content) {
+                in_sight.push(&exchange.result);
+            } else if !in_sight.contains(&&*exchange.result) {
+                return true;
+            }
+        }
+        false
     }
 }

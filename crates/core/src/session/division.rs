@@ -7,9 +7,8 @@ use super::book::Act;
 use super::retry::Veto;
 use super::{Session, Step};
 use crate::facts::Context;
-use crate::harness::rule::Retry;
+use crate::mechanisms::Behaviour;
 use crate::mechanisms::savers::THEN_RUN;
-use crate::mechanisms::{Behaviour, Narrowing};
 use crate::text::{append_paragraph, escape_marker};
 use crate::{Call, Effect, Event, Fate, Message, Reply, Tool};
 
@@ -34,11 +33,22 @@ impl Session {
     pub(super) fn offer_fusion(&mut self, tools: &mut [Tool]) -> bool {
         let mut offered = false;
         for rule in self.harness.rules.iter().enumerate() {
-            let Behaviour::Fusion(fuse) = &rule.1.behaviour else { continue };
+            let Behaviour::Fusion(fuse) = &rule.1.behaviour else {
+                continue;
+            };
             for tool in tools.iter_mut() {
-                let context = Context { tool: Some(&tool.name), ..Context::new(&self.facts) };
-                let fits = self.book.consult(rule, context, |context| Ok(fuse.fits(context.facts, tool).then_some(())));
-                if fits.is_some() && self.book.fire(rule, context, Act::new(Effect::Amend, &tool.name, THEN_RUN)) {
+                let context = Context {
+                    tool: Some(&tool.name),
+                    ..Context::new(&self.facts)
+                };
+                let fits = self.book.consult(rule, context, |context| {
+                    Ok(fuse.fits(context.facts, tool).then_some(()))
+                });
+                if fits.is_some()
+                    && self
+                        .book
+                        .fire(rule, context, Act::new(Effect::Amend, &tool.name, THEN_RUN))
+                {
                     fuse.offer(tool);
                     offered = true;
                 }
@@ -50,36 +60,75 @@ impl Session {
     /// The rule that fuses this call, the call without its command, and the command.
     fn split_fused(&self, call: &Call) -> Option<(usize, Call, Option<Call>)> {
         let offers = |tools: &[Tool]| {
-            tools.iter().any(|tool| tool.name == call.name && tool.parameters["properties"].get(THEN_RUN).is_some())
+            tools.iter().any(|tool| {
+                tool.name == call.name && tool.parameters["properties"].get(THEN_RUN).is_some()
+            })
         };
-        call.argument(THEN_RUN).filter(|_| offers(&self.book.view.tools) && !offers(&self.facts.tools))?;
-        self.harness.rules.iter().enumerate().find_map(|(place, rule)| match &rule.behaviour {
-            Behaviour::Fusion(fuse) => fuse.split(&self.facts, call).map(|(edit, command)| (place, edit, command)),
-            _ => None,
-        })
+        call.argument(THEN_RUN)
+            .filter(|_| offers(&self.book.view.tools) && !offers(&self.facts.tools))?;
+        self.harness
+            .rules
+            .iter()
+            .enumerate()
+            .find_map(|(place, rule)| match &rule.behaviour {
+                Behaviour::Fusion(fuse) => fuse
+                    .split(&self.facts, call)
+                    .map(|(edit, command)| (place, edit, command)),
+                _ => None,
+            })
     }
 
     pub(super) fn is_divided(&self, reply: &Reply) -> bool {
-        reply.calls.iter().any(|call| self.is_recall(call) || self.split_fused(call).is_some())
+        reply
+            .calls
+            .iter()
+            .any(|call| self.is_recall(call) || self.split_fused(call).is_some())
     }
 
     pub(super) fn divide(&mut self, reply: Reply, shown: Reply) -> Step {
         let harness = Arc::clone(&self.harness);
-        let (mut handed, mut parts) = (Reply { calls: Vec::new(), ..shown.clone() }, Vec::new());
+        let (mut handed, mut parts) = (
+            Reply {
+                calls: Vec::new(),
+                ..shown.clone()
+            },
+            Vec::new(),
+        );
         for (position, call) in shown.calls.iter().enumerate() {
-            let mut part = Part { id: call.id.clone(), observation: String::new(), awaited: None, command: None };
+            let mut part = Part {
+                id: call.id.clone(),
+                observation: String::new(),
+                awaited: None,
+                command: None,
+            };
             if let Some((_, place)) = self.archive.tool.as_ref().filter(|_| self.is_recall(call)) {
                 part.observation = escape_marker(&self.recall(call));
                 let act = Act::new(Effect::Recall, call, &part.observation);
-                self.book.record(&harness.rules[*place], &Context::new(&self.facts), act, None);
+                self.book.record(
+                    &harness.rules[*place],
+                    &Context::new(&self.facts),
+                    act,
+                    None,
+                );
             } else if let Some((place, edit, command)) = self.split_fused(call) {
                 // A command must pass the same rules as if the model had called it.
                 let mut alone = Reply::calls(command.into_iter().collect());
-                if let Some(veto) = (!alone.calls.is_empty()).then(|| self.judge(&mut alone)).flatten() {
-                    return self.refuse(reply, Veto { call: Some((position, call.clone())), ..veto });
+                if let Some(veto) = (!alone.calls.is_empty())
+                    .then(|| self.judge(&mut alone))
+                    .flatten()
+                {
+                    return self.refuse(
+                        reply,
+                        Veto {
+                            call: Some((position, call.clone())),
+                            ..veto
+                        },
+                    );
                 }
-                (part.awaited, part.command) =
-                    (Some(edit.id.clone()), alone.calls.pop().map(|command| (place, command)));
+                (part.awaited, part.command) = (
+                    Some(edit.id.clone()),
+                    alone.calls.pop().map(|command| (place, command)),
+                );
                 handed.calls.push(edit);
             } else {
                 part.awaited = Some(call.id.clone());
@@ -89,11 +138,19 @@ impl Session {
         }
         let handed = Some(handed).filter(|handed| !handed.calls.is_empty());
         if handed.is_none() && self.archive.recalls_this_turn >= MAX_RECALL_TURNS {
-            let (reason, call) =
-                ("That is enough recalling; go on with the task.".into(), Some((0, shown.calls[0].clone())));
-            return self.refuse(reply, Veto { reason, narrowing: Narrowing::Anything, retry: Retry::Explain, call });
+            let (reason, call) = (
+                "That is enough recalling; go on with the task.".into(),
+                Some((0, shown.calls[0].clone())),
+            );
+            return self.refuse(reply, Veto::explained(reason, call));
         }
-        self.book.write(Event::Generated { reply, fate: Fate::Divided { shown, handed: handed.clone() } });
+        self.book.write(Event::Generated {
+            reply,
+            fate: Fate::Divided {
+                shown,
+                handed: handed.clone(),
+            },
+        });
         self.division = Some(Division(parts));
         if let Some(handed) = handed {
             return self.hand_on(handed);
@@ -104,17 +161,33 @@ impl Session {
     }
 
     pub(super) fn division_awaits(&self, call_id: &str) -> bool {
-        self.division.iter().flat_map(|division| &division.0).any(|part| part.awaited.as_deref() == Some(call_id))
+        self.division
+            .iter()
+            .flat_map(|division| &division.0)
+            .any(|part| part.awaited.as_deref() == Some(call_id))
     }
 
     pub(super) fn withhold(&mut self, message: Message, shown: &str) {
-        let Message::Tool { call_id, .. } = &message else { return };
-        let mut parts = self.division.iter_mut().flat_map(|division| &mut division.0);
+        let Message::Tool { call_id, .. } = &message else {
+            return;
+        };
+        let mut parts = self
+            .division
+            .iter_mut()
+            .flat_map(|division| &mut division.0);
         if let Some(part) = parts.find(|part| part.awaited.as_ref() == Some(call_id)) {
             part.awaited = None;
             append_paragraph(&mut part.observation, shown);
-            if self.facts.newest().is_some_and(|exchange| exchange.failed()) && part.command.take().is_some() {
-                append_paragraph(&mut part.observation, &format!("[{THEN_RUN} was skipped, because the edit failed]"));
+            if self
+                .facts
+                .newest()
+                .is_some_and(|exchange| exchange.failed())
+                && part.command.take().is_some()
+            {
+                append_paragraph(
+                    &mut part.observation,
+                    &format!("[{THEN_RUN} was skipped, because the edit failed]"),
+                );
             }
         }
         self.book.write(Event::Withheld { message });
@@ -141,20 +214,32 @@ impl Session {
             None,
         );
         let reply = Reply::calls(vec![command]);
-        self.book.write(Event::Relayed { reply: reply.clone() });
+        self.book.write(Event::Relayed {
+            reply: reply.clone(),
+        });
         Some(self.hand_on(reply))
     }
 
     pub(super) fn close_division(&mut self) {
-        let Some(Division(mut parts)) = self.division.take() else { return };
-        for part in parts.iter_mut().filter(|part| part.awaited.is_some() || part.command.is_some()) {
+        let Some(Division(mut parts)) = self.division.take() else {
+            return;
+        };
+        for part in parts
+            .iter_mut()
+            .filter(|part| part.awaited.is_some() || part.command.is_some())
+        {
             append_paragraph(&mut part.observation, "[interrupted before it was done]");
         }
         if let Some(last) = parts.last_mut() {
             self.add_guidance(&mut last.observation);
         }
-        for Part { id, observation, .. } in parts {
-            self.book.write(Event::Hidden { message: Message::tool(id, observation) });
+        for Part {
+            id, observation, ..
+        } in parts
+        {
+            self.book.write(Event::Hidden {
+                message: Message::tool(id, observation),
+            });
         }
     }
 }

@@ -6,7 +6,7 @@ use super::Session;
 use crate::facts::Context;
 use crate::mechanisms::{Behaviour, Learned, Source};
 use crate::text::{append_paragraph, escape_marker, marked};
-use crate::{Event, Message, StopReason};
+use crate::{Event, Message, ResultKind, StopReason};
 
 impl Session {
     /// Returns the reason to stop, if a rule gave one about the newest results.
@@ -18,8 +18,12 @@ impl Session {
                 self.close_division();
             }
             match &message {
-                Message::Tool { call_id, content } if self.division_awaits(call_id) => {
-                    let shown = self.take_result(call_id, content, &mut stop);
+                Message::Tool {
+                    call_id,
+                    content,
+                    is_error,
+                } if self.division_awaits(call_id) => {
+                    let shown = self.take_result(call_id, content, *is_error, &mut stop);
                     self.withhold(message, &shown);
                 }
                 Message::User { text } => {
@@ -27,9 +31,13 @@ impl Session {
                     let shown = self.take_user_turn(text);
                     self.receive(message, shown);
                 }
-                Message::Tool { call_id, content } => {
+                Message::Tool {
+                    call_id,
+                    content,
+                    is_error,
+                } => {
                     self.open();
-                    let mut shown = self.take_result(call_id, content, &mut stop);
+                    let mut shown = self.take_result(call_id, content, *is_error, &mut stop);
                     if !matches!(messages.peek(), Some(Message::Tool { .. })) {
                         self.add_guidance(&mut shown);
                     }
@@ -40,47 +48,94 @@ impl Session {
                     stop = None;
                     self.queued.clear();
                     self.facts.steps += 1;
+                    // An earlier tally has counted it already.
+                    if self.earlier.is_none() {
+                        self.remind_hooks(reply);
+                    }
                     self.expect_results(reply);
-                    self.book.write(Event::Received { message, shown: None });
+                    self.book.write(Event::Received {
+                        message,
+                        shown: None,
+                    });
                 }
             }
         }
         self.open();
+        self.take_over_counts();
         stop
     }
 
     /// Adds what the harness has to say to a turn's last result.
     pub(super) fn add_guidance(&mut self, shown: &mut String) {
-        for note in self.choose_note().into_iter().chain(self.take_runbook_news()) {
+        for note in self
+            .choose_note()
+            .into_iter()
+            .chain(self.take_runbook_news())
+        {
             append_paragraph(shown, &marked(&note));
         }
     }
 
     fn receive(&mut self, message: Message, shown: String) {
-        let unchanged =
-            matches!(&message, Message::User { text } | Message::Tool { content: text, .. } if *text == shown);
-        self.book.write(Event::Received { message, shown: (!unchanged).then_some(shown) });
+        let unchanged = matches!(&message, Message::User { text } | Message::Tool { content: text, .. } if *text == shown);
+        self.book.write(Event::Received {
+            message,
+            shown: (!unchanged).then_some(shown),
+        });
     }
 
     fn take_user_turn(&mut self, text: &str) -> String {
         self.facts.add_user_turn(text);
-        self.learn(if self.facts.user_turns.len() == 1 { Source::Task } else { Source::User }, text);
+        self.learn(
+            if self.facts.user_turns.len() == 1 {
+                Source::Task
+            } else {
+                Source::User
+            },
+            text,
+        );
         let cards = self.open();
         let mut shown = self.disarm(text);
-        for addition in cards.iter().chain(&self.recall_skills(text)).chain(&self.start_runbooks()) {
+        for addition in cards
+            .iter()
+            .chain(&self.recall_skills(text))
+            .chain(&self.start_runbooks())
+        {
             append_paragraph(&mut shown, &marked(addition));
         }
         shown
     }
 
-    fn take_result(&mut self, call_id: &str, content: &str, stop: &mut Option<StopReason>) -> String {
+    fn take_result(
+        &mut self,
+        call_id: &str,
+        content: &str,
+        is_error: bool,
+        stop: &mut Option<StopReason>,
+    ) -> String {
         // A result that answers no known call tells the rules nothing.
-        let Some(position) = self.pending.iter().position(|pending| pending.call.id == call_id) else {
+        let Some(position) = self
+            .pending
+            .iter()
+            .position(|pending| pending.call.id == call_id)
+        else {
             return self.disarm(content);
         };
         let pending = self.pending.remove(position);
-        self.facts.add_exchange(pending.call, content, self.harness.manifest.results.classify(content));
-        if self.facts.newest().is_some_and(|exchange| !exchange.failed()) {
+        let patterns = &self.harness.manifest.results;
+        let has_failed = is_error
+            || (!patterns.knows_failure() && self.facts.profile.has_failed(&pending.call, content));
+        let kind = if has_failed {
+            ResultKind::Failed
+        } else {
+            patterns.classify(content)
+        };
+        self.facts.add_exchange(pending.call, content, kind);
+        if self
+            .facts
+            .newest()
+            .is_some_and(|exchange| !exchange.failed())
+        {
             self.learn(Source::Result, content);
         }
         self.follow_runbooks();
@@ -93,25 +148,36 @@ impl Session {
 
     fn present_probe(&mut self, place: usize) -> Option<String> {
         let (rule, context) = (&self.harness.rules[place], Context::new(&self.facts));
-        let Behaviour::Contract(mechanism) = &rule.behaviour else { return None };
+        let Behaviour::Contract(mechanism) = &rule.behaviour else {
+            return None;
+        };
         self.facts.newest().filter(|exchange| !exchange.failed())?;
-        self.book.or_fault((place, rule), &context, mechanism.present(&context)).flatten()
+        self.book
+            .or_fault((place, rule), &context, mechanism.present(&context))
+            .flatten()
     }
 
     /// A harness that can say nothing has no marker to protect, and leaves the text alone.
-    fn disarm(&self, text: &str) -> String {
-        if self.book.observe || self.harness.rules.is_empty() { text.to_owned() } else { escape_marker(text) }
+    pub(super) fn disarm(&self, text: &str) -> String {
+        if self.book.observe || self.harness.rules.is_empty() {
+            text.to_owned()
+        } else {
+            escape_marker(text)
+        }
     }
 
     fn learn(&mut self, source: Source, text: &str) {
         for rule in self.harness.rules.iter().enumerate() {
-            let Behaviour::Memory(mechanism) = &rule.1.behaviour else { continue };
+            let Behaviour::Memory(mechanism) = &rule.1.behaviour else {
+                continue;
+            };
             let context = match self.facts.newest().filter(|_| source == Source::Result) {
                 Some(exchange) => Context::new(&self.facts).about(&exchange.call),
                 None => Context::new(&self.facts),
             };
-            let Some(learned) = self.book.consult(rule, context, |context| mechanism.learn(context, source, text))
-            else {
+            let Some(learned) = self.book.consult(rule, context, |context| {
+                mechanism.learn(context, source, text)
+            }) else {
                 continue;
             };
             self.book.count(rule, context);

@@ -4,6 +4,7 @@ mod advice;
 mod book;
 mod compaction;
 mod division;
+mod hooked;
 mod intake;
 mod opening;
 mod outline;
@@ -13,18 +14,25 @@ mod recall;
 mod regulate;
 mod retry;
 mod runbook;
+mod staying;
+mod tally;
+mod text_only;
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 pub(crate) use advice::Advice;
+pub use hooked::{HookAnswer, HookLimit, HookProfile, HookedSession};
 pub use outline::{Outline, Piece};
-pub use protocol::{Input, SessionError, Setup, Steering, Step};
+pub use protocol::{Enforcement, Input, SessionError, Setup, Steering, Step};
 pub(crate) use recall::result_id;
+pub(crate) use staying::KnownNames;
+pub use tally::Tally;
 
 use self::book::{Act, Book};
 use crate::facts::{Context, Facts};
 use crate::mechanisms::Behaviour;
+use crate::mechanisms::savers::Economy;
 use crate::{Call, Effect, Event, Harness, Reply, StopReason, Transcript, View};
 
 /// One episode under one harness.
@@ -58,6 +66,10 @@ pub struct Session {
     queued: VecDeque<Pending>,
     /// What this turn's vetoes have made of the next request.
     steering: Steering,
+    /// The last veto takes back the words of its reply.
+    takes_back: bool,
+    /// The call that is being judged has failed already, in an agent whose hooks were not asked first.
+    is_too_late_to_mend: bool,
     notes: regulate::Notes,
     given_notes: HashSet<String>,
     /// The input that waits for a helper's answer, and the question.
@@ -67,6 +79,13 @@ pub struct Session {
     archive: recall::Archive,
     /// The model's view up to here is never compacted again.
     settled: usize,
+    staying: staying::StayingNames,
+    economy: Economy,
+    enforcement: Enforcement,
+    /// For an agent that writes its actions as text: the model's view in that form.
+    text_view: Option<View>,
+    /// The tally that the session began with, until its first messages have been read.
+    earlier: Option<Tally>,
 }
 
 #[derive(Clone)]
@@ -77,33 +96,60 @@ struct Pending {
 }
 
 impl Session {
-    pub fn new(harness: Arc<Harness>, setup: Setup) -> Self {
+    pub fn new(harness: Arc<Harness>, mut setup: Setup) -> Self {
+        let text_actions = harness
+            .text_actions()
+            .filter(|actions| actions.stand_in_for(&setup.tools));
+        if let Some(actions) = text_actions {
+            setup.tools = actions.tools();
+            // A server can constrain calls, but not text.
+            setup.enforcement = Enforcement::None;
+        }
         Self {
+            enforcement: setup.enforcement,
+            economy: Economy {
+                window: setup.window,
+                prices: setup.prices,
+            },
+            earlier: setup.tally.clone(),
+            text_view: text_actions.map(|_| View::default()),
             facts: Facts::new(&setup),
             book: Book::new(&harness, setup),
             suspended: None,
             division: None,
             archive: recall::Archive::default(),
             settled: 0,
+            staying: staying::StayingNames::default(),
             harness,
             opened: false,
             asking: false,
             pending: Vec::new(),
             queued: VecDeque::new(),
             steering: Steering::default(),
+            takes_back: false,
+            is_too_late_to_mend: false,
             notes: regulate::Notes::default(),
             given_notes: HashSet::new(),
         }
     }
 
     /// The session that wrote `transcript`, given the same harness and setup.
-    pub fn resume(harness: Arc<Harness>, setup: Setup, transcript: &Transcript) -> Result<Self, SessionError> {
+    pub fn resume(
+        harness: Arc<Harness>,
+        setup: Setup,
+        transcript: &Transcript,
+    ) -> Result<Self, SessionError> {
         let mut session = Self::new(harness, setup);
         let mut answers = transcript.events().iter().filter_map(|event| match event {
             Event::Consulted { reply, .. } => Some(reply.clone()),
             _ => None,
         });
         for input in transcript.inputs() {
+            if let Some(Event::Tools { tools }) =
+                transcript.events().get(session.transcript().events().len())
+            {
+                session.change_tools(tools);
+            }
             let mut step = session.advance(input)?;
             while matches!(step, Step::Consult(_)) {
                 step = session.advance(Input::Advice(answers.next().flatten()))?;
@@ -117,6 +163,14 @@ impl Session {
     ///
     /// Messages are welcome at any time: a user may interrupt, or carry on after a stop.
     pub fn advance(&mut self, input: Input) -> Result<Step, SessionError> {
+        if self.is_text_only() {
+            self.advance_in_text(input)
+        } else {
+            self.advance_in_calls(input)
+        }
+    }
+
+    fn advance_in_calls(&mut self, input: Input) -> Result<Step, SessionError> {
         if self.facts.advice.has_helper() && self.harness.consults() {
             self.advance_with_helper(input)
         } else {
@@ -142,7 +196,7 @@ impl Session {
 
     /// The conversation as the model is to see it. It only ever grows, unless a rule compacts it.
     pub fn view(&self) -> &View {
-        &self.book.view
+        self.text_view.as_ref().unwrap_or(&self.book.view)
     }
 
     pub fn transcript(&self) -> &Transcript {
@@ -166,7 +220,9 @@ impl Session {
             let reply = Reply::calls(vec![own.call.clone()]);
             self.facts.steps += 1;
             self.pending = vec![own];
-            self.book.write(Event::Issued { reply: reply.clone() });
+            self.book.write(Event::Issued {
+                reply: reply.clone(),
+            });
             return Step::Execute(reply);
         }
         self.compact();
@@ -188,14 +244,28 @@ impl Session {
     fn stop(&mut self, reason: StopReason) -> Step {
         self.queued.clear();
         self.close_division();
-        self.book.write(Event::Stop { reason: reason.clone() });
+        self.book.write(Event::Stop {
+            reason: reason.clone(),
+        });
         Step::Stop(reason)
     }
 
     /// Notes a reply that the client has, or is about to have.
     fn expect_results(&mut self, reply: &Reply) {
-        self.pending = reply.calls.iter().map(|call| Pending { call: call.clone(), probe_of: None }).collect();
-        self.facts.replies_without_call = if reply.calls.is_empty() { self.facts.replies_without_call + 1 } else { 0 };
+        self.facts.add_words(&reply.text);
+        self.pending = reply
+            .calls
+            .iter()
+            .map(|call| Pending {
+                call: call.clone(),
+                probe_of: None,
+            })
+            .collect();
+        self.facts.replies_without_call = if reply.calls.is_empty() {
+            self.facts.replies_without_call + 1
+        } else {
+            0
+        };
     }
 }
 

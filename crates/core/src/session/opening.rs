@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::book::{Act, Placed};
 use super::{Pending, Session};
 use crate::facts::{Context, toolset};
-use crate::mechanisms::{Amendment, Behaviour};
+use crate::mechanisms::{Amend, Amendment, Behaviour};
 use crate::text::append_paragraph;
 use crate::{Effect, Event, Grant, Tool};
 
@@ -23,19 +23,29 @@ impl Session {
             return Vec::new();
         }
         let harness = Arc::clone(&self.harness);
-        let mut draft =
-            Draft { system: self.book.view.system.clone(), tools: self.book.view.tools.clone(), cards: Vec::new() };
+        let mut draft = Draft {
+            system: self.book.view.system.clone(),
+            tools: self.book.view.tools.clone(),
+            cards: Vec::new(),
+        };
         for rule in harness.rules.iter().enumerate() {
-            let Behaviour::Contract(mechanism) = &rule.1.behaviour else { continue };
+            let Behaviour::Contract(mechanism) = &rule.1.behaviour else {
+                continue;
+            };
             let context = Context::new(&self.facts);
-            let mut amendments = Vec::from_iter(self.book.consult(rule, context, |context| mechanism.amend(context)));
-            for tool in self.facts.tools.iter() {
-                let context = Context { tool: Some(&tool.name), ..context };
-                amendments.extend(self.book.consult(rule, context, |context| mechanism.amend_tool(context)));
+            if let Some(amendment) = self
+                .book
+                .consult(rule, context, |context| mechanism.amend(context))
+            {
+                self.amend(rule, amendment, &mut draft);
             }
-            amendments.into_iter().for_each(|amendment| self.amend(rule, amendment, &mut draft));
+            self.amend_tools(rule, mechanism.as_ref(), &mut draft);
         }
-        let Draft { system, mut tools, cards } = draft;
+        let Draft {
+            system,
+            mut tools,
+            cards,
+        } = draft;
         if self.offer_fusion(&mut tools) | self.offer_recall(&mut tools) {
             self.facts.toolset = toolset(&tools);
         }
@@ -45,23 +55,135 @@ impl Session {
         cards
     }
 
+    /// Whether these are the tools that the client has offered so far, however they are described or ordered.
+    pub fn has_tools(&self, tools: &[Tool]) -> bool {
+        if self.is_text_only() {
+            return tools.is_empty();
+        }
+        let is_same =
+            |one: &Tool, other: &Tool| one.name == other.name && one.parameters == other.parameters;
+        let known = &self.facts.tools;
+        // Nearly always, a tool is where it was.
+        let is_known = |(tool, in_place)| {
+            is_same(tool, in_place) || known.iter().any(|other| is_same(tool, other))
+        };
+        tools.len() == known.len() && tools.iter().zip(known.iter()).all(is_known)
+    }
+
+    /// Goes on with other tools, as when an agent loads more of them. Call it just before giving the next messages.
+    pub fn change_tools(&mut self, tools: &[Tool]) {
+        let earlier = std::mem::replace(&mut self.facts.tools, tools.into());
+        self.facts.profile = Arc::new(crate::profile::Profile::of(tools));
+        let earlier_amended = self.book.view.tools.clone();
+        self.book.write(Event::Tools {
+            tools: tools.to_vec(),
+        });
+
+        let fresh = tools
+            .iter()
+            .filter(|tool| !earlier.contains(tool))
+            .cloned()
+            .collect();
+        let mut draft = Draft {
+            system: String::new(),
+            tools: fresh,
+            cards: Vec::new(),
+        };
+        let harness = Arc::clone(&self.harness);
+        for rule in harness.rules.iter().enumerate() {
+            if let Behaviour::Contract(mechanism) = &rule.1.behaviour {
+                self.amend_tools(rule, mechanism.as_ref(), &mut draft);
+            }
+        }
+        self.offer_fusion(&mut draft.tools);
+
+        let amended = |name: &str| {
+            draft
+                .tools
+                .iter()
+                .chain(&earlier_amended)
+                .find(|tool| tool.name == name)
+                .cloned()
+        };
+        let recall = self
+            .archive
+            .tool
+            .iter()
+            .map(|(name, _)| name)
+            .filter(|name| self.facts.tool(name).is_none());
+        let names = tools.iter().map(|tool| &tool.name).chain(recall);
+        let shown: Vec<Tool> = names.filter_map(|name| amended(name)).collect();
+        self.facts.toolset = toolset(&shown);
+        if shown != tools {
+            self.book.write(Event::Contract {
+                system: self.book.view.system.clone(),
+                tools: shown,
+            });
+        }
+    }
+
+    /// Asks one rule about each tool of the draft.
+    fn amend_tools(&mut self, rule: Placed, mechanism: &dyn Amend, draft: &mut Draft) {
+        let names: Vec<String> = draft.tools.iter().map(|tool| tool.name.clone()).collect();
+        for name in &names {
+            let context = Context {
+                tool: Some(name),
+                ..Context::new(&self.facts)
+            };
+            if let Some(amendment) = self
+                .book
+                .consult(rule, context, |context| mechanism.amend_tool(context))
+            {
+                self.amend(rule, amendment, draft);
+            }
+        }
+    }
+
     fn amend(&mut self, rule: Placed, amendment: Amendment, draft: &mut Draft) {
         let context = Context::new(&self.facts);
-        let mut fire = |place: &str, text: &str| self.book.fire(rule, context, Act::new(Effect::Amend, place, text));
+        let mut fire = |place: &str, text: &str| {
+            self.book
+                .fire(rule, context, Act::new(Effect::Amend, place, text))
+        };
         match amendment {
-            Amendment::System(text) if fire("the system text", &text) => append_paragraph(&mut draft.system, &text),
-            Amendment::Task(text) if fire("the first user message", &text) => draft.cards.push(text),
+            Amendment::System(text) if fire("the system text", &text) => {
+                append_paragraph(&mut draft.system, &text)
+            }
+            Amendment::Task(text) if fire("the first user message", &text) => {
+                draft.cards.push(text)
+            }
             Amendment::Tool { name, text } => {
-                if let Some(tool) = draft.tools.iter_mut().find(|tool| tool.name == name && fire(&name, &text)) {
+                if let Some(tool) = draft
+                    .tools
+                    .iter_mut()
+                    .find(|tool| tool.name == name && fire(&name, &text))
+                {
                     append_paragraph(&mut tool.description, &text);
                 }
             }
-            Amendment::Probe(call) => {
-                let applied =
-                    self.book.fire(rule, context, Act::new(Effect::Issue, "", &call).needing(Some(Grant::Probe)));
-                self.queued.extend(applied.then_some(Pending { call, probe_of: Some(rule.0) }));
+            Amendment::Brief(brief) => {
+                // An agent that writes its actions as text could not recall the rest.
+                if self.harness.text_actions().is_none()
+                    && let Some(tool) = draft.tools.iter_mut().find(|tool| tool.name == brief.name)
+                    && fire(&brief.name, &brief.description)
+                {
+                    *tool = brief;
+                }
             }
-            Amendment::Several(all) => all.into_iter().for_each(|amendment| self.amend(rule, amendment, draft)),
+            Amendment::Probe(call) => {
+                let applied = self.book.fire(
+                    rule,
+                    context,
+                    Act::new(Effect::Issue, "", &call).needing(Some(Grant::Probe)),
+                );
+                self.queued.extend(applied.then_some(Pending {
+                    call,
+                    probe_of: Some(rule.0),
+                }));
+            }
+            Amendment::Several(all) => all
+                .into_iter()
+                .for_each(|amendment| self.amend(rule, amendment, draft)),
             Amendment::System(_) | Amendment::Task(_) => {}
         }
     }
@@ -73,8 +195,11 @@ impl Session {
             Behaviour::Skill(skill) if skill.suits(context.facts) => Some(skill),
             _ => None,
         };
-        let mut is_due =
-            |place: &usize| self.book.consult((*place, &harness.rules[*place]), context, |_| Ok(Some(()))).is_some();
+        let mut is_due = |place: &usize| {
+            self.book
+                .consult((*place, &harness.rules[*place]), context, |_| Ok(Some(())))
+                .is_some()
+        };
         let mut chosen: Vec<usize> = (0..harness.rules.len())
             .filter(|place| skill_at(*place).is_some_and(|skill| skill.always))
             .filter(&mut is_due)
@@ -91,16 +216,34 @@ impl Session {
         // Standing skills come first, for the prefix cache, and the best match last, next to the request.
         chosen.extend(found.into_iter().rev());
         let mut procedures = Vec::new();
-        for (place, skill) in chosen.into_iter().filter_map(|place| Some((place, skill_at(place)?))) {
-            if self.book.fire((place, &harness.rules[place]), context, Act::new(Effect::Skill, "", &skill.name)) {
-                skill.examples.iter().for_each(|message| self.book.write(Event::Hidden { message: message.clone() }));
+        for (place, skill) in chosen
+            .into_iter()
+            .filter_map(|place| Some((place, skill_at(place)?)))
+        {
+            if self.book.fire(
+                (place, &harness.rules[place]),
+                context,
+                Act::new(Effect::Skill, "", &skill.name),
+            ) {
+                skill.examples.iter().for_each(|message| {
+                    self.book.write(Event::Hidden {
+                        message: message.clone(),
+                    })
+                });
                 procedures.extend((!skill.procedure.is_empty()).then(|| skill.procedure.clone()));
             }
         }
         for rule in harness.rules.iter().enumerate() {
-            let Behaviour::SkillsHook(hook) = &rule.1.behaviour else { continue };
-            let text = self.book.consult(rule, context, |context| hook.call::<String>(context));
-            procedures.extend(text.filter(|text| self.book.fire(rule, context, Act::new(Effect::Skill, "", text))));
+            let Behaviour::SkillsHook(hook) = &rule.1.behaviour else {
+                continue;
+            };
+            let text = self
+                .book
+                .consult(rule, context, |context| hook.call::<String>(context));
+            procedures.extend(text.filter(|text| {
+                self.book
+                    .fire(rule, context, Act::new(Effect::Skill, "", text))
+            }));
         }
         procedures
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::Session;
-use crate::{Event, Fate, Message, Tool};
+use crate::{Event, Fate, Message, Reply, Tool};
 
 /// How the model's view differs from what the client sent.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,7 +29,18 @@ pub enum Piece {
 
 impl Outline {
     pub fn changes_nothing(&self) -> bool {
-        self.system.is_empty() && self.tools.is_empty() && self.pieces.iter().all(|piece| *piece == Piece::Kept)
+        self.system.is_empty()
+            && self.tools.is_empty()
+            && self.pieces.iter().all(|piece| *piece == Piece::Kept)
+    }
+
+    /// Leaves out the client's first messages, and the harness's own among them.
+    pub fn skip(&mut self, messages: usize) {
+        let theirs = (1..)
+            .zip(&self.pieces)
+            .filter(|(_, piece)| !matches!(piece, Piece::Own(_)));
+        let end = theirs.take(messages).last().map_or(0, |(end, _)| end);
+        self.pieces.drain(..end);
     }
 }
 
@@ -49,7 +60,8 @@ impl Lineage {
     pub fn follow(&mut self, event: &Event, position: usize, length: usize) {
         if let Event::Compacted { start, end, digest } = event {
             let before = self.model[*start].0;
-            self.model.splice(*start..*end, digest.iter().map(|_| (before, false)));
+            self.model
+                .splice(*start..*end, digest.iter().map(|_| (before, false)));
             return;
         }
         let is_client = event.received_message().is_some() || event.handed_reply().is_some();
@@ -58,9 +70,14 @@ impl Lineage {
             Event::Issued { .. } => self.leaked,
             _ => false,
         };
-        self.model.resize(length, (self.client.len(), is_client && !differs));
+        self.model
+            .resize(length, (self.client.len(), is_client && !differs));
         self.leaked = !is_client && (self.leaked || matches!(event, Event::Generated { .. }));
         self.client.extend(is_client.then_some(position));
+    }
+
+    pub fn client_messages(&self) -> usize {
+        self.client.len()
     }
 
     pub fn is_from_client(&self, place: usize) -> bool {
@@ -69,26 +86,58 @@ impl Lineage {
 }
 
 /// What tells a message from its neighbours, whatever a client does to its content. A reply in words has nothing.
-fn identity<'m>(received: Option<&'m Message>, reply: Option<&'m crate::Reply>) -> Option<(u8, &'m str)> {
-    match received {
-        Some(Message::User { text }) => Some((0, text)),
-        Some(Message::Tool { call_id, .. }) => Some((1, call_id)),
-        Some(Message::Assistant(reply)) => Some((2, &reply.calls.first()?.id)),
-        None => Some((2, &reply?.calls.first()?.id)),
-    }
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Identity<'m> {
+    Words(&'m str),
+    ResultOf(&'m str),
+    FirstCall(&'m str),
 }
 
 impl Session {
+    fn identity_of<'m>(&self, message: &'m Message) -> Option<Identity<'m>> {
+        match message {
+            Message::User { text } => Some(Identity::Words(text)),
+            // A text-only agent has no ids: to it, a result is a user turn.
+            Message::Tool { content, .. } if self.is_text_only() => Some(Identity::Words(content)),
+            Message::Tool { call_id, .. } => Some(Identity::ResultOf(call_id)),
+            Message::Assistant(reply) => self.identity_of_reply(reply),
+        }
+    }
+
+    fn identity_of_reply<'m>(&self, reply: &'m Reply) -> Option<Identity<'m>> {
+        let call = reply.calls.first().filter(|_| !self.is_text_only())?;
+        Some(Identity::FirstCall(&call.id))
+    }
+
+    fn recorded_identity<'m>(&self, event: &'m Event) -> Option<Identity<'m>> {
+        match event.received_message() {
+            Some(message) => self.identity_of(message),
+            None => self.identity_of_reply(event.handed_reply()?),
+        }
+    }
+
     /// The changes that turn `client`, the conversation as the client now has it, into the model's view. If the
     /// client has edited its history, the changes to what it removed or rewrote are left out.
     ///
     /// With `own_replies`, a reply that holds something for the server to see again is given in its first form.
     pub fn outline(&self, client: &[&Message], own_replies: bool) -> Outline {
-        let (events, view, lineage) = (self.book.transcript.events(), &self.book.view, &self.book.lineage);
+        let (events, view, lineage) = (
+            self.book.transcript.events(),
+            self.view(),
+            &self.book.lineage,
+        );
         let mut outline = Outline::default();
-        if let Some(Event::Start { system, tools, .. }) = events.first() {
-            view.system.strip_prefix(system).unwrap_or_default().trim_start().clone_into(&mut outline.system);
-            let changed = view.tools.iter().enumerate().filter(|(place, tool)| tools.get(*place) != Some(tool));
+        if let Some(Event::Start { system, .. }) = events.first() {
+            view.system
+                .strip_prefix(system)
+                .unwrap_or_default()
+                .trim_start()
+                .clone_into(&mut outline.system);
+            let changed = view
+                .tools
+                .iter()
+                .enumerate()
+                .filter(|(place, tool)| self.facts.tools.get(*place) != Some(tool));
             outline.tools = changed.map(|(_, tool)| tool.clone()).collect();
         }
         let belonging = |owner: usize| {
@@ -103,10 +152,16 @@ impl Session {
             let mut piece = Piece::Dropped;
             for place in belonging(owner) {
                 let seen = &view.messages[place];
-                let is_restated = own_replies && matches!(seen, Message::Assistant(reply) if reply.opaque.is_some());
+                let is_restated = own_replies
+                    && matches!(seen, Message::Assistant(reply) if reply.opaque.is_some());
                 match &events[lineage.client[owner]] {
-                    _ if !lineage.is_from_client(place) || is_restated => outline.pieces.push(Piece::Own(seen.clone())),
-                    Event::Received { message: original, shown: Some(shown) } if original == *message => {
+                    _ if !lineage.is_from_client(place) || is_restated => {
+                        outline.pieces.push(Piece::Own(seen.clone()))
+                    }
+                    Event::Received {
+                        message: original,
+                        shown: Some(shown),
+                    } if original.to_text() == message.to_text() => {
                         piece = Piece::Shown(shown.clone());
                     }
                     _ => piece = Piece::Kept,
@@ -114,7 +169,9 @@ impl Session {
             }
             outline.pieces.push(piece);
         }
-        outline.pieces.extend(belonging(lineage.client.len()).map(|place| Piece::Own(view.messages[place].clone())));
+        outline.pieces.extend(
+            belonging(lineage.client.len()).map(|place| Piece::Own(view.messages[place].clone())),
+        );
         outline
     }
 
@@ -122,19 +179,24 @@ impl Session {
     fn align(&self, client: &[&Message]) -> Vec<Option<usize>> {
         let events = self.book.transcript.events();
         let recorded: Vec<_> = (self.book.lineage.client.iter())
-            .map(|position| identity(events[*position].received_message(), events[*position].handed_reply()))
+            .map(|position| self.recorded_identity(&events[*position]))
             .collect();
-        let current = || client.iter().map(|message| identity(Some(message), None));
+        let current = || client.iter().map(|message| self.identity_of(message));
         if current().eq(recorded.iter().copied()) {
             return (0..client.len()).map(Some).collect();
         }
         let mut places: HashMap<_, VecDeque<usize>> = HashMap::new();
-        recorded.iter().enumerate().for_each(|(place, key)| places.entry(*key).or_default().push_back(place));
+        recorded
+            .iter()
+            .enumerate()
+            .for_each(|(place, key)| places.entry(*key).or_default().push_back(place));
         let mut previous: Option<usize> = None;
         let align = |key: Option<_>| {
             previous = match key {
                 Some(_) => places.get_mut(&key).and_then(VecDeque::pop_front),
-                None => previous.map(|place| place + 1).filter(|place| recorded.get(*place) == Some(&None)),
+                None => previous
+                    .map(|place| place + 1)
+                    .filter(|place| recorded.get(*place) == Some(&None)),
             };
             previous
         };

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Grant, Message, Reply, StopReason, Tool};
+use super::Tally;
+use crate::{Call, Grant, Message, Prices, Reply, StopReason, Tool};
 
 /// What a session needs to know before its first turn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,11 +27,42 @@ pub struct Setup {
     pub grants: BTreeSet<Grant>,
     /// Change nothing, and record what would have changed.
     pub observe: bool,
+    /// How much of a [`Steering`] the model is held to.
+    pub enforcement: Enforcement,
+    /// How many tokens fit in the model's context, if its server tells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<u64>,
+    /// What the model's tokens cost, in money or in time, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prices: Option<Prices>,
+    /// The agent whose own hooks drive the session. A [`HookedSession`](super::HookedSession) sets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_hooks: Option<String>,
+    /// What guards had counted in the part of the conversation that the client has dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tally: Option<Tally>,
+}
+
+/// What a model's server can make it do. A veto may go unexplained only if the retry is held to something better.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Enforcement {
+    /// It can be asked for a call, and may not obey.
+    #[default]
+    None,
+    /// The reply is a call that fits the narrowed schemas.
+    Schema,
+    /// The same, and it is none of the calls that were refused.
+    Full,
 }
 
 impl Setup {
     pub fn new(system: impl Into<String>, tools: Vec<Tool>) -> Self {
-        Self { system: system.into(), tools, ..Self::default() }
+        Self {
+            system: system.into(),
+            tools,
+            ..Self::default()
+        }
     }
 }
 
@@ -76,9 +108,19 @@ pub struct Steering {
     /// How many replies were refused this turn. A back end that cannot honour the other fields
     /// must sample when this is above zero, or the model will repeat itself.
     pub retry: u32,
-    /// Fields of an agent's own Chat Completions request, such as `stop`, for a back end to pass on.
-    #[serde(skip_serializing_if = "serde_json::Map::is_empty")]
-    pub options: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Steering {
+    /// Whether the constraints alone keep the next reply from being a refused one again.
+    pub fn rules_out_a_repeat(&self, enforcement: Enforcement) -> bool {
+        match enforcement {
+            Enforcement::None => false,
+            Enforcement::Schema => {
+                self.must_call && (self.avoid.is_empty() || self.allowed.is_some())
+            }
+            Enforcement::Full => self.must_call || !self.avoid.is_empty(),
+        }
+    }
 }
 
 /// An input that does not answer the last step.

@@ -2,80 +2,254 @@
 
 use std::sync::Arc;
 
-use super::book::{Act, Placed};
+use super::book::{Act, Book, Placed};
 use super::regulate::Note;
 use super::retry::Veto;
 use super::{Session, Steering, Step};
 use crate::facts::Context;
 use crate::harness::rule::Exhausted;
 use crate::mechanisms::{Behaviour, Realize, Verdict};
-use crate::{Effect, Event, Fate, Reply};
+use crate::text::without_notes;
+use crate::{Call, Effect, Event, Fate, Harness, Reply};
 
 impl Session {
     pub(super) fn realize(&mut self, reply: Reply) -> Step {
         self.facts.steps += 1;
+        self.takes_back = true;
+        self.facts.hook_states.save();
         let mut mended = reply.clone();
-        if let Some(veto) = self.judge(&mut mended).or_else(|| self.guard_finish(&mended)) {
+        if let Some(veto) = self
+            .judge(&mut mended)
+            .or_else(|| self.guard_finish(&mended))
+        {
             return self.refuse(reply, veto);
         }
+        self.remove_repeated_notes(&mut mended);
+        self.admit_failures(&mut mended);
         if self.is_divided(&mended) {
             return self.divide(reply, mended);
         }
-        let fate = if mended == reply { Fate::Passed } else { Fate::Repaired(mended.clone()) };
+        let fate = if mended == reply {
+            Fate::Passed
+        } else {
+            Fate::Repaired(mended.clone())
+        };
         self.book.write(Event::Generated { reply, fate });
         self.hand_on(mended)
+    }
+
+    /// A weak model may answer with the note that it was given, and a guard's words are not for end users.
+    fn remove_repeated_notes(&self, reply: &mut Reply) {
+        if self.book.observe || !self.harness.holds_text() {
+            return;
+        }
+        let Some(own_words) = without_notes(&reply.text) else {
+            return;
+        };
+        let is_silent = own_words.is_empty() && reply.calls.is_empty();
+        reply.text = if is_silent {
+            self.harness.refusal().to_owned()
+        } else {
+            own_words
+        };
     }
 
     /// Lets each rule mend the reply, until one refuses it.
     pub(super) fn judge(&mut self, mended: &mut Reply) -> Option<Veto> {
         let harness = Arc::clone(&self.harness);
         for rule in harness.rules.iter().enumerate() {
-            let Behaviour::Realization(mechanism) = &rule.1.behaviour else { continue };
+            let Behaviour::Realization(mechanism) = &rule.1.behaviour else {
+                continue;
+            };
             let veto = if mended.calls.is_empty() {
                 self.judge_text(rule, mechanism.as_ref(), mended)
             } else {
-                (0..mended.calls.len()).find_map(|position| self.judge_call(rule, mechanism.as_ref(), mended, position))
+                self.mend_calls(rule, mechanism.as_ref(), mended)
+                    .or_else(|| {
+                        (0..mended.calls.len()).find_map(|position| {
+                            self.judge_call(rule, mechanism.as_ref(), mended, position)
+                        })
+                    })
             };
             if veto.is_some() {
                 return veto;
             }
         }
-        None
+        self.refuse_ambiguous(mended)
+            .or_else(|| self.guard_hook_spelling(mended))
+    }
+
+    /// Under guards, refuses a call that a client could read as another than the one which they have judged.
+    fn refuse_ambiguous(&mut self, reply: &Reply) -> Option<Veto> {
+        if !self.harness.guards_calls() {
+            return None;
+        }
+        let (position, cause) = reply
+            .calls
+            .iter()
+            .enumerate()
+            .find_map(|(position, call)| Some((position, self.ambiguity(call)?)))?;
+        let call = &reply.calls[position];
+        let reason = format!("This {} call could not be checked: {cause}.", call.name);
+        // With no tool named, since the call could be meant for that of any guard.
+        let context = Context::new(&self.facts);
+        let mut guards = self
+            .harness
+            .rules
+            .iter()
+            .enumerate()
+            .filter(|(_, rule)| rule.guards_calls());
+        let applied = guards.any(|rule| {
+            self.book.covers(rule, &context)
+                && self.book.refuse_unjudged(rule, &context, call, &reason)
+        });
+        let call = Some((position, call.clone()));
+        applied.then_some(Veto::explained(reason, call))
+    }
+
+    fn ambiguity(&self, call: &Call) -> Option<&'static str> {
+        // A log that is replayed may not say which tools there were.
+        if !self.facts.tools.is_empty()
+            && self.facts.tool(&call.name).is_none()
+            && !self.is_recall(call)
+        {
+            return Some("no tool has exactly that name");
+        }
+        call.repeats_a_key()
+            .then_some("its arguments give a key twice")
+    }
+
+    /// Shows a reply from the client's history to the hooks, whose state may be a guard's running total.
+    pub(super) fn remind_hooks(&self, reply: &Reply) {
+        for rule in self
+            .harness
+            .rules
+            .iter()
+            .enumerate()
+            .filter(|(_, rule)| rule.mechanism == "hook")
+        {
+            let Behaviour::Realization(hook) = &rule.1.behaviour else {
+                continue;
+            };
+            for call in &reply.calls {
+                let context = Context {
+                    reply: Some(reply),
+                    ..Context::new(&self.facts).about(call)
+                };
+                // The call has run already, so the verdict comes too late.
+                let _ = self
+                    .book
+                    .try_consult(rule, context, |context| hook.judge_call(context, call));
+            }
+        }
     }
 
     pub(super) fn hand_on(&mut self, reply: Reply) -> Step {
         self.steering = Steering::default();
         self.archive.recalls_this_turn = 0;
         self.expect_results(&reply);
-        if reply.calls.is_empty() { Step::Say(reply) } else { Step::Execute(reply) }
+        if reply.calls.is_empty() {
+            Step::Say(reply)
+        } else {
+            Step::Execute(reply)
+        }
     }
 
     pub(super) fn retries_are_spent(&self) -> bool {
         self.steering.retry >= self.harness.manifest.retries
     }
 
-    fn judge_text(&mut self, rule: Placed, mechanism: &dyn Realize, reply: &mut Reply) -> Option<Veto> {
-        let context = Context { reply: Some(reply), ..Context::new(&self.facts) };
-        match self.book.consult(rule, context, |context| mechanism.judge_text(context, reply))? {
-            Verdict::Repair(mended) => {
-                if self.book.fire(rule, context, Act::new(Effect::Repair, &reply, &mended)) {
-                    *reply = mended;
-                }
-                None
-            }
-            Verdict::Veto { reason, narrowing } => {
-                let reason = self.book.word(rule, context, &reason);
-                // Text runs nothing, so in the end it is always handed on.
-                let withheld = self.retries_are_spent().then_some("the turn's retries are spent");
-                let applied =
-                    self.book.fire(rule, context, Act { withheld, ..Act::new(Effect::Veto, &reply, &reason) });
-                applied.then_some(Veto { reason, narrowing, retry: rule.1.controls.retry, call: None })
-            }
-            Verdict::Warn(_) => None,
+    fn mend_calls(
+        &mut self,
+        rule: Placed,
+        mechanism: &dyn Realize,
+        reply: &mut Reply,
+    ) -> Option<Veto> {
+        let context = Context {
+            reply: Some(reply),
+            ..Context::new(&self.facts)
+        };
+        // The controls come second, since they may be about one call, and most rules have nothing to say here.
+        let mended = mechanism.mend_calls(&context, reply)?;
+        self.book.consult(rule, context, |_| Ok(Some(())))?;
+        if let Some(reason) = self.repair_beyond_hooks(&reply.calls, &mended.calls) {
+            let withheld = self
+                .retries_are_spent()
+                .then_some("the turn's retries are spent");
+            let applied = self.book.fire(
+                rule,
+                context,
+                Act {
+                    withheld,
+                    ..Act::new(Effect::Veto, &reply, &reason)
+                },
+            );
+            return applied.then(|| Veto::explained(reason, Some((0, reply.calls[0].clone()))));
         }
+        if self
+            .book
+            .fire(rule, context, Act::new(Effect::Repair, &reply, &mended))
+        {
+            *reply = mended;
+        }
+        None
     }
 
-    fn judge_call(
+    fn judge_text(
+        &mut self,
+        rule: Placed,
+        mechanism: &dyn Realize,
+        reply: &mut Reply,
+    ) -> Option<Veto> {
+        let context = Context {
+            reply: Some(reply),
+            ..Context::new(&self.facts)
+        };
+        let retry = rule.1.controls.retry;
+        let verdict = self.book.consult(rule, context, |context| {
+            mechanism.judge_text(context, reply)
+        })?;
+        let mut veto = match self.carry_text_verdict(verdict) {
+            Verdict::Repair(mended) => {
+                if self
+                    .book
+                    .fire(rule, context, Act::new(Effect::Repair, &reply, &mended))
+                {
+                    *reply = mended;
+                }
+                return None;
+            }
+            Verdict::Veto { reason, narrowing } => Veto {
+                narrowing,
+                retry,
+                ..Veto::explained(reason, None)
+            },
+            Verdict::GoOn { reason, stand_in } => Veto {
+                retry,
+                stand_in,
+                takes_back: false,
+                ..Veto::explained(reason, None)
+            },
+            Verdict::Warn(_) => return None,
+        };
+        veto.reason = self.book.word(rule, context, &veto.reason);
+        // Text runs nothing, so in the end it is always handed on.
+        let withheld = self
+            .retries_are_spent()
+            .then_some("the turn's retries are spent");
+        self.book
+            .fire(
+                rule,
+                context,
+                Act {
+                    withheld,
+                    ..Act::new(Effect::Veto, &reply, &veto.reason)
+                },
+            )
+            .then_some(veto)
+    }
+
+    pub(super) fn judge_call(
         &mut self,
         rule: Placed,
         mechanism: &dyn Realize,
@@ -83,8 +257,25 @@ impl Session {
         position: usize,
     ) -> Option<Veto> {
         let call = &reply.calls[position];
-        let context = Context { reply: Some(reply), ..Context::new(&self.facts).about(call) };
-        match self.book.consult(rule, context, |context| mechanism.judge_call(context, call))? {
+        let context = Context {
+            reply: Some(reply),
+            ..Context::new(&self.facts).about(call)
+        };
+        let verdict = if rule.1.is_guard() {
+            match ask_guard(&self.harness, &mut self.book, rule, mechanism, context) {
+                Ok(verdict) => verdict,
+                Err(reason) => {
+                    let applied = self.book.refuse_unjudged(rule, &context, call, &reason);
+                    let call = Some((position, call.clone()));
+                    let veto = Veto::explained(reason, call);
+                    return applied.then_some(veto);
+                }
+            }
+        } else {
+            self.book
+                .consult(rule, context, |context| mechanism.judge_call(context, call))
+        };
+        match self.carry_call_verdict(call, verdict?) {
             Verdict::Repair(mended) => {
                 if self.book.fire(
                     rule,
@@ -97,21 +288,70 @@ impl Session {
             }
             Verdict::Veto { reason, narrowing } => {
                 let reason = self.book.word(rule, context, &reason);
-                let lets_pass = rule.1.controls.exhausted == Exhausted::Pass && self.retries_are_spent();
+                let lets_pass = self.retries_are_spent()
+                    && match rule.1.controls.exhausted {
+                        Some(chosen) => chosen == Exhausted::Pass,
+                        None => !mechanism.insists(&context, call),
+                    };
                 let withheld = lets_pass.then_some("the turn's retries are spent");
-                let applied = self.book.fire(rule, context, Act { withheld, ..Act::new(Effect::Veto, call, &reason) });
+                let applied = self.book.fire(
+                    rule,
+                    context,
+                    Act {
+                        withheld,
+                        ..Act::new(Effect::Veto, call, &reason)
+                    },
+                );
                 applied.then(|| Veto {
-                    reason,
                     narrowing,
                     retry: rule.1.controls.retry,
-                    call: Some((position, call.clone())),
+                    ..Veto::explained(reason, Some((position, call.clone())))
                 })
             }
+            Verdict::GoOn { .. } => None,
             Verdict::Warn(warning) => {
                 let text = self.book.word(rule, context, &warning);
-                self.notes.push(Note { rule: rule.0, about: call.clone(), text });
+                self.notes.push(Note {
+                    rule: rule.0,
+                    about: call.clone(),
+                    text,
+                });
                 None
             }
         }
     }
+}
+
+/// A guard's verdict on the call in `context`, or the reason why it could not give one.
+fn ask_guard(
+    harness: &Harness,
+    book: &mut Book,
+    rule: Placed,
+    mechanism: &dyn Realize,
+    context: Context,
+) -> Result<Option<Verdict<Call>>, String> {
+    let Some(call) = context.call.filter(|_| book.covers(rule, &context)) else {
+        return Ok(None);
+    };
+    let unchecked = |cause: &str| format!("This {} call could not be checked: {cause}.", call.name);
+    // To an expression, arguments that it cannot read are missing, and a missing amount is under any cap.
+    if !call
+        .arguments
+        .value()
+        .is_some_and(|arguments| arguments.is_object())
+    {
+        return Err(unchecked("its arguments are not a JSON object"));
+    }
+    if let Some(lost) = context
+        .facts
+        .tool(&call.name)
+        .and_then(|tool| harness.lost_argument(rule.1, tool))
+    {
+        return Err(unchecked(&format!(
+            "the check reads `{lost}`, which the tool no longer has"
+        )));
+    }
+    let answer = book.try_consult(rule, context, |context| mechanism.judge_call(context, call));
+    book.or_fault(rule, &context, answer)
+        .ok_or_else(|| unchecked("see that each argument is there, in its plain form"))
 }

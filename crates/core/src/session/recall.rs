@@ -29,37 +29,73 @@ impl Session {
     /// Declares the tool from the first turn, since adding it later would spoil the prefix cache.
     pub(super) fn offer_recall(&mut self, tools: &mut Vec<Tool>) -> bool {
         let mut rules = self.harness.rules.iter().enumerate();
-        let remover = rules.find(|rule| rule.1.behaviour.removes_text() && self.book.is_live(*rule));
+        let remover =
+            rules.find(|rule| rule.1.behaviour.removes_text() && self.book.is_live(*rule));
         // A text-only agent could not call it.
-        let Some((place, _)) = remover.filter(|_| self.harness.text_actions().is_none()) else { return false };
-        let name = if tools.iter().any(|tool| tool.name == "recall") { "harness_recall" } else { "recall" };
+        let Some((place, _)) = remover.filter(|_| self.harness.text_actions().is_none()) else {
+            return false;
+        };
+        let name = if tools.iter().any(|tool| tool.name == "recall") {
+            "harness_recall"
+        } else {
+            "recall"
+        };
         let properties = json!({"id": {"type": "string"}, "offset": {"type": "integer"}, "search": {"type": "string"}});
-        let description =
-            "Reads text that was left out of this conversation, by its id, or finds lines in it with search.";
-        tools.push(Tool::new(name, description, json!({"type": "object", "properties": properties})));
+        let description = "Reads text that was left out of this conversation, by its id, or finds lines in it with search.";
+        tools.push(Tool::new(
+            name,
+            description,
+            json!({"type": "object", "properties": properties}),
+        ));
         self.archive.tool = Some((name.to_owned(), place));
         true
     }
 
     pub(super) fn is_recall(&self, call: &Call) -> bool {
-        self.archive.tool.as_ref().is_some_and(|(name, _)| *name == call.name)
+        self.archive
+            .tool
+            .as_ref()
+            .is_some_and(|(name, _)| *name == call.name)
     }
 
     pub(super) fn recall(&self, call: &Call) -> String {
-        let text_argument = |name| call.argument(name).and_then(|value| value.as_str()).filter(|text| !text.is_empty());
+        let text_argument = |name| {
+            call.argument(name)
+                .and_then(|value| value.as_str())
+                .filter(|text| !text.is_empty())
+        };
         let (id, search) = (text_argument("id"), text_argument("search"));
-        let results =
-            self.facts.exchanges.iter().enumerate().map(|(place, exchange)| (result_id(place), &exchange.result));
-        let turns = self.archive.turns.iter().enumerate().map(|(place, text)| (format!("t{}", place + 1), text));
-        let mut texts = results.chain(turns).filter(|(other, _)| id.is_none_or(|id| id == other)).peekable();
+        if let Some(tool) = id.and_then(|id| self.facts.tool(id)) {
+            return format!("{}\n\nArguments: {}", tool.description, tool.parameters);
+        }
+        let results = self
+            .facts
+            .exchanges
+            .iter()
+            .enumerate()
+            .map(|(place, exchange)| (result_id(place), &exchange.result));
+        let turns = self
+            .archive
+            .turns
+            .iter()
+            .enumerate()
+            .map(|(place, text)| (format!("t{}", place + 1), text));
+        let mut texts = results
+            .chain(turns)
+            .filter(|(other, _)| id.is_none_or(|id| id == other))
+            .peekable();
         match (texts.peek(), id, search) {
             (None, ..) | (_, None, None) => {
-                "Error: give an `id` that this conversation shows, such as r1, or a `search`.".into()
+                "Error: give an `id` that this conversation shows, such as r1, or a `search`."
+                    .into()
             }
             (_, _, Some(search)) => find(texts, search),
-            (Some((_, text)), ..) => {
-                page(text, call.argument("offset").and_then(|offset| offset.as_u64()).unwrap_or(0))
-            }
+            (Some((_, text)), ..) => page(
+                text,
+                call.argument("offset")
+                    .and_then(|offset| offset.as_u64())
+                    .unwrap_or(0),
+            ),
         }
     }
 }
@@ -68,7 +104,11 @@ fn page(text: &str, offset: u64) -> String {
     let start = text.floor_char_boundary(offset.try_into().unwrap_or(usize::MAX));
     match text.floor_char_boundary(start + PAGE_BYTES) {
         end if end == text.len() => text[start..].to_owned(),
-        end => format!("{}\n[{end} of {} bytes; go on with offset {end}]", &text[start..end], text.len()),
+        end => format!(
+            "{}\n[{end} of {} bytes; go on with offset {end}]",
+            &text[start..end],
+            text.len()
+        ),
     }
 }
 
@@ -90,5 +130,9 @@ fn find<'t>(texts: impl Iterator<Item = (String, &'t Arc<str>)>, search: &str) -
     if hits.len() > MAX_HITS {
         hits[MAX_HITS] = "There are more; search for something longer.".into();
     }
-    if hits.is_empty() { "Nothing matches.".into() } else { hits.join("\n") }
+    if hits.is_empty() {
+        "Nothing matches.".into()
+    } else {
+        hits.join("\n")
+    }
 }

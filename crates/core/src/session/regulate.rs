@@ -23,42 +23,82 @@ impl Session {
         let context = Context::new(&self.facts).about(&exchange.call);
         let mut reshaped = None;
         for rule in self.harness.rules.iter().enumerate() {
-            let Behaviour::Regulation(mechanism) = &rule.1.behaviour else { continue };
+            let Behaviour::Regulation(mechanism) = &rule.1.behaviour else {
+                continue;
+            };
             if reshaped.is_some() && mechanism.removes_text() {
                 continue;
             }
             let tracked = mechanism.track(&context, self.book.states[rule.0].progress);
-            let Some(progress) = self.book.or_fault(rule, &context, tracked) else { continue };
+            let Some(progress) = self.book.or_fault(rule, &context, tracked) else {
+                continue;
+            };
             self.book.states[rule.0].progress = progress;
-            let note = match self.book.consult(rule, context, |context| mechanism.regulate(context, exchange, progress))
-            {
+            let note = match self.book.consult(rule, context, |context| {
+                mechanism.regulate(context, exchange, progress)
+            }) {
                 Some(Guidance::Note(note)) => note,
                 Some(Guidance::Reshape(text)) if reshaped.is_none() => {
                     reshaped = self
                         .book
-                        .fire(rule, context, Act::new(Effect::Reshape, &exchange.result, &text))
+                        .fire(
+                            rule,
+                            context,
+                            Act::new(Effect::Reshape, &exchange.result, &text),
+                        )
                         .then_some(text);
                     continue;
                 }
                 Some(Guidance::Force { call, otherwise }) if self.queued.is_empty() => {
-                    if !self.book.fire(rule, context, Act::new(Effect::Issue, "", &call).needing(Some(Grant::Force))) {
+                    if !self.book.fire(
+                        rule,
+                        context,
+                        Act::new(Effect::Issue, "", &call).needing(Some(Grant::Force)),
+                    ) {
                         otherwise
                     } else {
-                        self.queued.push_back(Pending { call, probe_of: None });
+                        self.queued.push_back(Pending {
+                            call,
+                            probe_of: None,
+                        });
                         continue;
                     }
                 }
                 Some(Guidance::Stop(detail)) if stop.is_none() => {
                     let message = self.book.word(rule, context, &detail);
-                    if self.book.fire(rule, context, Act::new(Effect::Stop, &exchange.call, &message)) {
-                        *stop = Some(StopReason::Rule { rule: rule.1.id.clone(), message });
+                    if self.book.fire(
+                        rule,
+                        context,
+                        Act::new(Effect::Stop, &exchange.call, &message),
+                    ) {
+                        *stop = Some(StopReason::Rule {
+                            rule: rule.1.id.clone(),
+                            message,
+                        });
+                    }
+                    continue;
+                }
+                Some(Guidance::Abort(cause)) if stop.is_none() => {
+                    if self
+                        .book
+                        .fire(rule, context, Act::new(Effect::Stop, &exchange.call, cause))
+                    {
+                        let message = self.harness.refusal().to_owned();
+                        *stop = Some(StopReason::Rule {
+                            rule: rule.1.id.clone(),
+                            message,
+                        });
                     }
                     continue;
                 }
                 _ => continue,
             };
             let text = self.book.word(rule, context, &note);
-            self.notes.push(Note { rule: rule.0, about: exchange.call.clone(), text });
+            self.notes.push(Note {
+                rule: rule.0,
+                about: exchange.call.clone(),
+                text,
+            });
         }
         reshaped
     }
@@ -66,17 +106,26 @@ impl Session {
     /// The one note of this turn: the most urgent that has not been given before.
     pub(super) fn choose_note(&mut self) -> Option<String> {
         let mut notes = std::mem::take(&mut self.notes);
-        notes.sort_by_key(|note| std::cmp::Reverse(self.harness.rules[note.rule].controls.priority));
+        notes
+            .sort_by_key(|note| std::cmp::Reverse(self.harness.rules[note.rule].controls.priority));
         let mut chosen = None;
         for Note { rule, about, text } in notes {
             let rule = (rule, &self.harness.rules[rule]);
             // An observed note takes nobody's place, and is recorded whoever wins.
             let observed = self.book.withholding(rule, None).is_some();
-            let key = if observed { format!("{}\0{text}", rule.1.id) } else { text.clone() };
+            let key = if observed {
+                format!("{}\0{text}", rule.1.id)
+            } else {
+                text.clone()
+            };
             if text.is_empty() || (chosen.is_some() && !observed) || !self.given_notes.insert(key) {
                 continue;
             }
-            if self.book.fire(rule, Context::new(&self.facts).about(&about), Act::new(Effect::Note, &about, &text)) {
+            if self.book.fire(
+                rule,
+                Context::new(&self.facts).about(&about),
+                Act::new(Effect::Note, &about, &text),
+            ) {
                 chosen = Some(text);
             }
         }

@@ -4,27 +4,41 @@ use super::book::{Act, Book, Placed};
 use super::retry::Veto;
 use super::{Pending, Session};
 use crate::facts::Context;
-use crate::harness::rule::{Retry, Rule};
+use crate::harness::rule::Rule;
 use crate::language::{EvalError, Expr};
-use crate::mechanisms::{Behaviour, Narrowing};
+use crate::mechanisms::Behaviour;
 use crate::runbook::{Finding, Position, Runbook, Trigger};
+use crate::text::{append_paragraph, marked};
 use crate::{Call, Effect, Grant, Harness, Reply};
 
 fn runbooks(harness: &Harness) -> impl Iterator<Item = (Placed<'_>, &Runbook)> {
-    let rules: &[Rule] = if harness.has_runbook { &harness.rules } else { &[] };
-    rules.iter().enumerate().filter_map(|rule| match &rule.1.behaviour {
-        Behaviour::Runbook(runbook) => Some((rule, &**runbook)),
-        _ => None,
-    })
+    let rules: &[Rule] = if harness.has_runbook {
+        &harness.rules
+    } else {
+        &[]
+    };
+    rules
+        .iter()
+        .enumerate()
+        .filter_map(|rule| match &rule.1.behaviour {
+            Behaviour::Runbook(runbook) => Some((rule, &**runbook)),
+            _ => None,
+        })
 }
 
 fn holds(expression: &Option<Expr>, context: &Context) -> Result<bool, EvalError> {
-    expression.as_ref().map_or(Ok(false), |expression| expression.holds(context))
+    expression
+        .as_ref()
+        .map_or(Ok(false), |expression| expression.holds(context))
 }
 
 fn instructions(runbook: &Runbook, position: &Position, context: &Context) -> Option<String> {
     let state = &runbook.states[position.state?];
-    Some(format!("Runbook step `{}`: {}", state.name, state.instructions.as_ref()?.render(context).ok()?))
+    Some(format!(
+        "Runbook step `{}`: {}",
+        state.name,
+        state.instructions.as_ref()?.render(context).ok()?
+    ))
 }
 
 /// One runbook at one moment.
@@ -49,24 +63,42 @@ impl Walk<'_> {
         let position = self.position();
         // Bounded, since two spent states may name each other.
         for _ in 0..runbook.states.len() {
-            let (state, visits) = (&runbook.states[place], position.visits.entry(place).or_default());
+            let (state, visits) = (
+                &runbook.states[place],
+                position.visits.entry(place).or_default(),
+            );
             *visits += 1;
             let is_spent = state.max_visits.is_some_and(|most| *visits > most);
-            let Some(route) = state.exhausted.as_ref().filter(|_| is_spent) else { break };
+            let Some(route) = state.exhausted.as_ref().filter(|_| is_spent) else {
+                break;
+            };
             place = runbook.place_of(route).unwrap_or_default();
         }
-        let from = position.state.replace(place).map_or("", |from| &runbook.states[from].name);
+        let from = position
+            .state
+            .replace(place)
+            .map_or("", |from| &runbook.states[from].name);
         position.news = instructions(runbook, position, &context);
         let withheld = self.book.withholding(self.rule, None);
-        self.book.record(self.rule.1, &context, Act::new(Effect::Move, from, &runbook.states[place].name), withheld);
+        self.book.record(
+            self.rule.1,
+            &context,
+            Act::new(Effect::Move, from, &runbook.states[place].name),
+            withheld,
+        );
     }
 
     fn mind_deadline(&mut self) {
         let (runbook, facts) = (self.runbook, self.context.facts);
         let position = self.position();
-        let is_open = !position.is_late && position.state.is_some_and(|state| !runbook.states[state].is_final);
-        if let Some(deadline) =
-            runbook.deadline.as_ref().filter(|deadline| is_open && deadline.is_due(facts, position.started))
+        let is_open = !position.is_late
+            && position
+                .state
+                .is_some_and(|state| !runbook.states[state].is_final);
+        if let Some(deadline) = runbook
+            .deadline
+            .as_ref()
+            .filter(|deadline| is_open && deadline.is_due(facts, position.started))
         {
             position.is_late = true;
             self.enter(&deadline.to);
@@ -76,9 +108,13 @@ impl Walk<'_> {
     /// Tries the first edge that one of `triggers` opens. `None` if there is no such edge.
     fn step(&mut self, triggers: &[Trigger]) -> Result<Option<Result<(), Obstacle>>, EvalError> {
         let (runbook, context) = (self.runbook, self.context);
-        let Some(state) = self.position().state else { return Ok(None) };
+        let Some(state) = self.position().state else {
+            return Ok(None);
+        };
         for (number, edge) in runbook.states[state].next.iter().enumerate() {
-            if !triggers.contains(&edge.on) || (edge.when.is_some() && !holds(&edge.when, &context)?) {
+            if !triggers.contains(&edge.on)
+                || (edge.when.is_some() && !holds(&edge.when, &context)?)
+            {
                 continue;
             }
             for (place, check) in edge.checks.iter().enumerate() {
@@ -86,8 +122,20 @@ impl Walk<'_> {
                     Finding::Passed => {}
                     Finding::Open(reason, call) => return Ok(Some(Err((reason, call)))),
                     Finding::Failed(reason) => {
-                        self.enter(edge.otherwise.as_ref().unwrap_or(&runbook.states[state].name));
+                        self.enter(
+                            edge.otherwise
+                                .as_ref()
+                                .unwrap_or(&runbook.states[state].name),
+                        );
                         return Ok(Some(Err((reason, None))));
+                    }
+                    Finding::Missing(reason, call) => {
+                        self.enter(
+                            edge.otherwise
+                                .as_ref()
+                                .unwrap_or(&runbook.states[state].name),
+                        );
+                        return Ok(Some(Err((reason, call))));
                     }
                 }
             }
@@ -99,15 +147,25 @@ impl Walk<'_> {
 
     fn after_result(&mut self) -> Result<(), EvalError> {
         let (runbook, context) = (self.runbook, self.context);
-        let is_edit =
-            context.facts.newest().is_some_and(|exchange| !exchange.failed()) && holds(&runbook.edits, &context)?;
+        let has_succeeded = context
+            .facts
+            .newest()
+            .is_some_and(|exchange| !exchange.failed());
+        // In doubt it was an edit, so that the checks must pass again.
+        let is_edit = has_succeeded
+            && self
+                .book
+                .or_fault(self.rule, &context, holds(&runbook.edits, &context))
+                .unwrap_or(true);
         if is_edit {
             self.position().evidence.clear();
         }
         // An edit is no evidence of its own soundness.
         for (id, check) in runbook.checks().filter(|_| !is_edit) {
             let found = check.observe(runbook, &context)?;
-            self.position().evidence.extend(found.map(|found| (id, found)));
+            self.position()
+                .evidence
+                .extend(found.map(|found| (id, found)));
         }
         let triggers = [Trigger::Result, Trigger::Edit];
         if let Some(Err((reason, _))) = self.step(&triggers[..1 + usize::from(is_edit)])? {
@@ -122,9 +180,17 @@ impl Walk<'_> {
         let runbook = self.runbook;
         self.mind_deadline();
         for _ in 0..=runbook.states.len() {
-            if self.position().state.is_none_or(|state| runbook.states[state].is_final) {
+            if self
+                .position()
+                .state
+                .is_none_or(|state| runbook.states[state].is_final)
+            {
                 // Instructions that come with the way out, such as to say what is unverified, are given once.
-                return Ok(self.position().news.is_some().then(|| (String::new(), None)));
+                return Ok(self
+                    .position()
+                    .news
+                    .is_some()
+                    .then(|| (String::new(), None)));
             }
             match self.step(&[Trigger::Finish])? {
                 Some(Ok(())) => {}
@@ -141,9 +207,22 @@ impl Session {
     pub(super) fn start_runbooks(&mut self) -> Vec<String> {
         let context = Context::new(&self.facts);
         for (rule, runbook) in runbooks(&self.harness) {
-            let applies = self.book.consult(rule, context, |_| Ok(Some(()))).is_some();
-            let mut walk = Walk { rule, runbook, book: &mut self.book, context };
-            *walk.position() = Position { started: self.facts.steps, ..Position::default() };
+            // A runbook whose `when` fails is on.
+            let answer = self.book.try_consult(rule, context, |_| Ok(Some(())));
+            let applies = self
+                .book
+                .or_fault(rule, &context, answer)
+                .is_none_or(|answer| answer.is_some());
+            let mut walk = Walk {
+                rule,
+                runbook,
+                book: &mut self.book,
+                context,
+            };
+            *walk.position() = Position {
+                started: self.facts.steps,
+                ..Position::default()
+            };
             if applies {
                 walk.enter(&runbook.states[0].name);
             }
@@ -152,17 +231,30 @@ impl Session {
     }
 
     pub(super) fn follow_runbooks(&mut self) {
-        let Some(exchange) = self.facts.newest() else { return };
+        let Some(exchange) = self.facts.newest() else {
+            return;
+        };
         let context = Context::new(&self.facts).about(&exchange.call);
         for (rule, runbook) in runbooks(&self.harness) {
-            let outcome = Walk { rule, runbook, book: &mut self.book, context }.after_result();
+            let outcome = Walk {
+                rule,
+                runbook,
+                book: &mut self.book,
+                context,
+            }
+            .after_result();
             self.book.or_fault(rule, &context, outcome);
         }
     }
 
     pub(super) fn take_runbook_news(&mut self) -> Vec<String> {
-        let news =
-            |(rule, _): (Placed, _)| self.book.states[rule.0].position.news.take().filter(|_| self.book.is_live(rule));
+        let news = |(rule, _): (Placed, _)| {
+            self.book.states[rule.0]
+                .position
+                .news
+                .take()
+                .filter(|_| self.book.is_live(rule))
+        };
         runbooks(&self.harness).filter_map(news).collect()
     }
 
@@ -170,39 +262,122 @@ impl Session {
     pub(super) fn runbook_reminders(&self) -> impl Iterator<Item = String> {
         let live = runbooks(&self.harness).filter(|(rule, _)| self.book.is_live(*rule));
         live.filter_map(|(rule, runbook)| {
-            instructions(runbook, &self.book.states[rule.0].position, &Context::new(&self.facts))
+            instructions(
+                runbook,
+                &self.book.states[rule.0].position,
+                &Context::new(&self.facts),
+            )
         })
     }
 
     pub(super) fn guard_finish(&mut self, reply: &Reply) -> Option<Veto> {
-        let context = Context { reply: Some(reply), ..Context::new(&self.facts) };
+        let context = Context {
+            reply: Some(reply),
+            ..Context::new(&self.facts)
+        };
+        // A refusal now would be the end of the turn, or leave no step to act on it.
+        let is_last_chance =
+            self.retries_are_spent() || self.facts.steps_left().is_some_and(|left| left <= 1);
         for (rule, runbook) in runbooks(&self.harness) {
-            let is_finish = |(_, call): &(usize, &Call)| holds(&runbook.finish, &context.about(call)).unwrap_or(false);
+            // A call on which `finish` fails may be the finishing one.
+            let is_finish = |(_, call): &(usize, &Call)| {
+                self.book
+                    .or_fault(rule, &context, holds(&runbook.finish, &context.about(call)))
+                    .unwrap_or(true)
+            };
             let call = reply.calls.iter().enumerate().find(is_finish);
             if call.is_none() && !reply.calls.is_empty() {
                 continue;
             }
-            let mut walk = Walk { rule, runbook, book: &mut self.book, context };
+            let mut walk = Walk {
+                rule,
+                runbook,
+                book: &mut self.book,
+                context,
+            };
             // Calls beside the finishing one could edit after the checks have passed.
             let outcome = if reply.calls.len() > 1 && walk.position().state.is_some() {
-                Ok(Some(("Finish with one call, in a turn of its own.".into(), None)))
+                Ok(Some((
+                    "Finish with one call, in a turn of its own.".into(),
+                    None,
+                )))
             } else {
                 walk.try_to_finish()
             };
-            walk.position().news = None;
-            let Some((obstacle, check)) = self.book.or_fault(rule, &context, outcome).flatten() else { continue };
-            let advice = instructions(runbook, &self.book.states[rule.0].position, &context).unwrap_or_default();
-            let reason = self.book.word(rule, context, format!("You cannot finish yet. {obstacle} {advice}").trim());
-            if !self.book.fire(rule, context, Act::new(Effect::Veto, reply, &reason)) {
+            let is_held = !matches!(outcome, Ok(None));
+            let way_out = runbook
+                .give_up
+                .as_ref()
+                .filter(|_| is_held && is_last_chance);
+            if let Some(state) = way_out {
+                walk.enter(state);
+            }
+            let may_finish = !is_held || way_out.is_some();
+            let position = walk.position();
+            position.news = None;
+            position.admission = if may_finish && position.state.is_some() {
+                runbook.untested(context.facts)
+            } else {
+                None
+            };
+            if may_finish {
+                continue;
+            }
+            let failure = || Some(("A check could not be made.".to_owned(), None));
+            let Some((obstacle, check)) = self
+                .book
+                .or_fault(rule, &context, outcome)
+                .unwrap_or_else(failure)
+            else {
+                continue;
+            };
+            let advice = instructions(runbook, &self.book.states[rule.0].position, &context)
+                .unwrap_or_default();
+            let reason = self.book.word(
+                rule,
+                context,
+                format!("You cannot finish yet. {obstacle} {advice}").trim(),
+            );
+            if !self
+                .book
+                .fire(rule, context, Act::new(Effect::Veto, reply, &reason))
+            {
                 continue;
             }
             let issue = |check: &Call| {
-                self.book.fire(rule, context, Act::new(Effect::Issue, "", check).needing(Some(Grant::Force)))
+                self.book.fire(
+                    rule,
+                    context,
+                    Act::new(Effect::Issue, "", check).needing(Some(Grant::Force)),
+                )
             };
-            self.queued.extend(check.filter(issue).map(|call| Pending { call, probe_of: None }));
+            self.queued.extend(check.filter(issue).map(|call| Pending {
+                call,
+                probe_of: None,
+            }));
             let call = call.map(|(position, call)| (position, call.clone()));
-            return Some(Veto { reason, narrowing: Narrowing::Anything, retry: Retry::Explain, call });
+            for state in &mut self.book.states {
+                state.position.admission = None;
+            }
+            return Some(Veto::explained(reason, call));
         }
         None
+    }
+
+    /// Adds to a finishing reply what still fails, whatever the model has said of it.
+    pub(super) fn admit_failures(&mut self, reply: &mut Reply) {
+        for (rule, _) in runbooks(&self.harness) {
+            let Some(admission) = self.book.states[rule.0].position.admission.take() else {
+                continue;
+            };
+            let note = marked(&format!("Not verified. {}", admission.trim_end()));
+            if self.book.fire(
+                rule,
+                Context::new(&self.facts),
+                Act::new(Effect::Repair, &reply.text, &note),
+            ) {
+                append_paragraph(&mut reply.text, &note);
+            }
+        }
     }
 }

@@ -12,8 +12,12 @@ const INDENT: &str = "  ";
 /// Writes a conversation as an `example` block for a `SKILL.md`.
 pub fn write_example(messages: &[Message]) -> String {
     let mut lines = vec![OPENING.to_owned()];
-    let mut add =
-        |role: &str, text: &str| lines.push(format!("{role}: {}", text.replace('\n', &format!("\n{INDENT}"))));
+    let mut add = |role: &str, text: &str| {
+        lines.push(format!(
+            "{role}: {}",
+            text.replace('\n', &format!("\n{INDENT}"))
+        ))
+    };
     for message in messages {
         match message {
             Message::User { text } => add("user", text),
@@ -22,7 +26,10 @@ pub fn write_example(messages: &[Message]) -> String {
                 if !reply.text.is_empty() || reply.calls.is_empty() {
                     add("assistant", &reply.text);
                 }
-                reply.calls.iter().for_each(|call| add("call", &call.to_string()));
+                reply
+                    .calls
+                    .iter()
+                    .for_each(|call| add("call", &call.to_string()));
             }
         }
     }
@@ -31,14 +38,21 @@ pub fn write_example(messages: &[Message]) -> String {
 }
 
 /// Parts a skill's body into its prose and the turns of its examples.
-pub(super) fn split_body(skill: &str, lines: &[&str], first_line: usize) -> Result<(String, Vec<Message>), Mistake> {
+pub(super) fn split_body(
+    skill: &str,
+    lines: &[&str],
+    first_line: usize,
+) -> Result<(String, Vec<Message>), Mistake> {
     let mut prose = Vec::new();
     let mut messages = Vec::new();
     let mut at = 0;
     while at < lines.len() {
         if lines[at].trim_end() == OPENING {
             let end = (at + 1..lines.len()).find(|&line| lines[line].trim_end() == CLOSING);
-            let end = end.ok_or((first_line + at, format!("this example has no closing {CLOSING}")))?;
+            let end = end.ok_or((
+                first_line + at,
+                format!("this example has no closing {CLOSING}"),
+            ))?;
             let turns = read_turns(&lines[at + 1..end], first_line + at + 1);
             messages.extend(assemble(skill, turns, first_line + at)?);
             at = end;
@@ -61,14 +75,22 @@ fn read_turns<'t>(lines: &[&'t str], first_line: usize) -> Vec<Turn<'t>> {
     // Blank lines count only inside a turn, where an editor may have trimmed their indent.
     let mut blanks = 0;
     for (line, text) in (first_line..).zip(lines) {
-        if let (Some(more), Some(turn)) = (text.strip_prefix(INDENT).or(text.strip_prefix('\t')), turns.last_mut()) {
-            turn.text.push_str(&"\n".repeat(std::mem::take(&mut blanks) + 1));
+        if let (Some(more), Some(turn)) = (
+            text.strip_prefix(INDENT).or(text.strip_prefix('\t')),
+            turns.last_mut(),
+        ) {
+            turn.text
+                .push_str(&"\n".repeat(std::mem::take(&mut blanks) + 1));
             turn.text.push_str(more);
         } else if text.trim().is_empty() {
             blanks += 1;
         } else {
             let (role, rest) = text.split_once(':').unwrap_or((text, ""));
-            turns.push(Turn { line, role, text: rest.strip_prefix(' ').unwrap_or(rest).to_owned() });
+            turns.push(Turn {
+                line,
+                role,
+                text: rest.strip_prefix(' ').unwrap_or(rest).to_owned(),
+            });
             blanks = 0;
         }
     }
@@ -86,7 +108,10 @@ fn assemble(skill: &str, turns: Vec<Turn>, opening_line: usize) -> Result<Vec<Me
             ("user", None) => messages.push(Message::user(text)),
             ("assistant", None) => messages.push(Message::Assistant(Reply::text(text))),
             ("call", _) => {
-                let (name, arguments) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), "{}"));
+                let (name, arguments) = text
+                    .trim()
+                    .split_once(char::is_whitespace)
+                    .unwrap_or((text.trim(), "{}"));
                 let arguments = serde_json::from_str(arguments)
                     .map_err(|error| (line, format!("the arguments are not JSON: {error}")))?;
                 let id = format!("e{:.8x}", Sha256::digest(format!("{skill} {line}")));
@@ -98,7 +123,9 @@ fn assemble(skill: &str, turns: Vec<Turn>, opening_line: usize) -> Result<Vec<Me
                 }
             }
             ("result", _) => {
-                let (id, _) = unanswered.pop_front().ok_or((line, "this result answers no `call:`".to_owned()))?;
+                let (id, _) = unanswered
+                    .pop_front()
+                    .ok_or((line, "this result answers no `call:`".to_owned()))?;
                 messages.push(Message::tool(id, text));
             }
             _ => {

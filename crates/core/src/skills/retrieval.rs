@@ -11,8 +11,9 @@ const B: f64 = 0.75;
 
 /// With only a few skills, rarity alone cannot tell these from words that matter.
 const STOP_WORDS: [&str; 32] = [
-    "a", "an", "and", "are", "as", "at", "be", "but", "by", "for", "from", "has", "have", "i", "in", "is", "it", "me",
-    "my", "of", "on", "or", "please", "s", "so", "that", "the", "this", "to", "was", "with", "you",
+    "a", "an", "and", "are", "as", "at", "be", "but", "by", "for", "from", "has", "have", "i",
+    "in", "is", "it", "me", "my", "of", "on", "or", "please", "s", "so", "that", "the", "this",
+    "to", "was", "with", "you",
 ];
 
 /// The `[skills]` table.
@@ -27,7 +28,10 @@ pub(crate) struct Retrieval {
 
 impl Default for Retrieval {
     fn default() -> Self {
-        Self { top_k: 1, min_score: 0.0 }
+        Self {
+            top_k: 1,
+            min_score: 0.0,
+        }
     }
 }
 
@@ -48,16 +52,26 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn new<'d>(documents: impl Iterator<Item = (usize, &'d str)>) -> Self {
-        let documents: Vec<(usize, Vec<String>)> = documents.map(|(id, text)| (id, terms(text))).collect();
+        let documents: Vec<(usize, Vec<String>)> =
+            documents.map(|(id, text)| (id, terms(text))).collect();
         let count = documents.len() as f64;
-        let mean_length = documents.iter().map(|(_, terms)| terms.len() as f64).sum::<f64>() / count;
+        let mean_length = documents
+            .iter()
+            .map(|(_, terms)| terms.len() as f64)
+            .sum::<f64>()
+            / count;
         let mut weights: BTreeMap<String, Vec<(usize, f64)>> = BTreeMap::new();
         for (id, terms) in &documents {
             let saturation = K1 * (1.0 - B + B * terms.len() as f64 / mean_length);
             let mut frequencies: BTreeMap<&String, f64> = BTreeMap::new();
-            terms.iter().for_each(|term| *frequencies.entry(term).or_default() += 1.0);
+            terms
+                .iter()
+                .for_each(|term| *frequencies.entry(term).or_default() += 1.0);
             for (term, frequency) in frequencies {
-                weights.entry(term.clone()).or_default().push((*id, frequency * (K1 + 1.0) / (frequency + saturation)));
+                weights
+                    .entry(term.clone())
+                    .or_default()
+                    .push((*id, frequency * (K1 + 1.0) / (frequency + saturation)));
             }
         }
         for holders in weights.values_mut() {
@@ -79,7 +93,10 @@ impl Index {
                 *scores.entry(*id).or_default() += weight;
             }
         }
-        let mut ranked: Vec<(usize, f64)> = scores.into_iter().filter(|(_, score)| *score > min_score).collect();
+        let mut ranked: Vec<(usize, f64)> = scores
+            .into_iter()
+            .filter(|(_, score)| *score > min_score)
+            .collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         ranked.into_iter().map(|(id, _)| id).collect()
     }

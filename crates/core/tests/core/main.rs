@@ -1,7 +1,15 @@
+mod agents;
+mod edits;
+mod guards;
 mod manifest;
 mod mechanisms;
+mod policy;
+mod project_guards;
+mod recorded_edits;
+mod replies;
 mod runbook;
 mod savers;
+mod secrets;
 mod session;
 mod support;
-mod tau;
+mod verify;

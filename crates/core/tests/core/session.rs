@@ -11,16 +11,22 @@ use crate::support::*;
 fn busy_harness() -> Arc<Harness> {
     let more = "[[rule]]\nuse = 'guard'\nrequire = \"'rm' not in args | string\"\n[[rule]]\nuse = 'delegate_reading'\nover = 2500\n\
                 [[rule]]\nuse = 'require_call'\nwhen = 'step is odd'\nretry = 'silent'\n[[rule]]\nuse = 'result_hint'\ntext = '{{ step }}'";
-    Harness::shipped("lean").unwrap().extended(more).unwrap().into()
+    Harness::shipped("lean")
+        .unwrap()
+        .extended(more)
+        .unwrap()
+        .into()
 }
 
 fn play(moves: &[u8], observe: bool) -> Play {
-    let mut play = Play::with(busy_harness(), |setup| (setup.observe, setup.has_helper) = (observe, true));
+    let mut play = Play::with(busy_harness(), |setup| {
+        (setup.observe, setup.has_helper) = (observe, true)
+    });
     for (turn, choice) in moves.iter().enumerate() {
         match (&play.step, choice) {
-            (Step::Consult(_), _) => {
-                play.give(Input::Advice(Some(Reply::text("Error: some")).filter(|_| choice % 2 == 0)))
-            }
+            (Step::Consult(_), _) => play.give(Input::Advice(
+                Some(Reply::text("Error: some")).filter(|_| choice % 2 == 0),
+            )),
             (Step::Execute(_), _) => play.result(&format!(
                 "{}\n{}",
                 ["Error: some", "fine"][turn % 2],
@@ -30,7 +36,9 @@ fn play(moves: &[u8], observe: bool) -> Play {
             (Step::Ask(_), 1) => play.call("bash", json!({"command": "rm x"})),
             (Step::Ask(_), 2) => play.call("recall", json!({"id": "r1"})),
             (Step::Ask(_), 3) => play.call("edit", json!({"path": "a", "then_run": "make"})),
-            (Step::Ask(_), 4) => play.say(r#"<tool_call>{"name": "Get", "arguments": {"id": 7}}</tool_call>"#),
+            (Step::Ask(_), 4) => {
+                play.say(r#"<tool_call>{"name": "Get", "arguments": {"id": 7}}</tool_call>"#)
+            }
             (Step::Ask(_), _) => play.call("bash", json!({"command": format!("ls {turn}")})),
             _ => play.give(Input::Messages(vec![Message::user("Go on.")])),
         };

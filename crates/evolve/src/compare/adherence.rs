@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use snaffle_core::{Effect, Event, Harness, Intervention, Message};
-use snaffle_rollout::Outcome;
+use snaffle_runner::Outcome;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -23,9 +23,15 @@ fn was_obeyed(done: &Intervention, later: &[Event]) -> Option<bool> {
     let replies = |place: &usize| matches!(later[*place], Event::Generated { .. });
     // A veto is recorded just before the reply that it refuses.
     let mut places = (0..later.len()).filter(replies);
-    let start = if done.effect == Effect::Veto { places.next()? } else { 0 };
+    let start = if done.effect == Effect::Veto {
+        places.next()?
+    } else {
+        0
+    };
     let next = places.next()?;
-    let Event::Generated { reply, .. } = &later[next] else { return None };
+    let Event::Generated { reply, .. } = &later[next] else {
+        return None;
+    };
     let call = later[next].handed_reply().unwrap_or(reply).calls.first();
     match done.effect {
         Effect::Veto => Some(!later[start..next].iter().any(|event| matches!(event, Event::Intervention(again) if again.rule == done.rule && again.effect == Effect::Veto))),
@@ -39,13 +45,25 @@ fn was_obeyed(done: &Intervention, later: &[Event]) -> Option<bool> {
     }
 }
 
-pub fn adherence<'o>(harness: &Harness, outcomes: impl Iterator<Item = &'o Outcome>) -> Vec<Adherence> {
+pub fn adherence<'o>(
+    harness: &Harness,
+    outcomes: impl Iterator<Item = &'o Outcome>,
+) -> Vec<Adherence> {
     let mut rules: Vec<Adherence> = harness
         .parts()
-        .map(|(id, _)| Adherence { rule: id.to_owned(), offered: 0, fired: 0, told: 0, obeyed: 0 })
+        .map(|(id, _)| Adherence {
+            rule: id.to_owned(),
+            offered: 0,
+            fired: 0,
+            told: 0,
+            obeyed: 0,
+        })
         .collect();
     for outcome in outcomes {
-        let (events, fired) = (outcome.transcript.events(), outcome.transcript.fired_rules());
+        let (events, fired) = (
+            outcome.transcript.events(),
+            outcome.transcript.fired_rules(),
+        );
         for rule in &mut rules {
             rule.offered += 1;
             rule.fired += usize::from(fired.contains(&rule.rule));

@@ -1,36 +1,61 @@
-//! Harnesses side by side, on the same tasks.
+//! Deployments side by side, on the same tasks.
 
 mod adherence;
 mod cell;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Serialize;
 use snaffle_core::{Harness, Layer};
-use snaffle_rollout::{Environment, Fault, Runner, Task, load_model};
+use snaffle_runner::{Environment, Fault, Runner, Task};
 
 pub use self::adherence::{Adherence, adherence};
 use self::cell::Plays;
-pub use self::cell::{Arm, Cell, Role, Stratum};
+pub use self::cell::{Arm, Cell, Failure, Role, Stratum};
 use crate::statistics::holm;
+use crate::{DEFAULT_HARM_WEIGHT, gate};
 
 const ALPHA: f64 = 0.05;
 /// Repeats that are to differ are drawn at least this hot.
 const SAMPLING_TEMPERATURE: f64 = 0.7;
 const MAX_RETRIES: u32 = 5;
 
-/// What to compare. The first harness is the baseline.
-#[derive(Clone, Default)]
+/// One deployment: an agent with its tasks, a model and a harness.
+#[derive(Clone)]
+pub struct Contender {
+    /// What to call it in results.
+    pub name: String,
+    pub env: Arc<dyn Environment>,
+    pub runner: Runner,
+    pub harness: Arc<Harness>,
+}
+
+/// How to compare.
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Comparison {
-    pub harnesses: Vec<(String, Arc<Harness>)>,
     pub trials: u32,
+    /// How many successes one wrong write cancels.
+    pub harm_weight: f64,
     /// Also take each layer and each rule out of the last harness.
     pub ablate: bool,
     /// Only the layers, which is far cheaper.
     pub layers_only: bool,
-    /// Also run the same harness twice, plain retrying, and an idle model.
+    /// Also run the baseline twice, plain retrying, and an idle model.
     pub controls: bool,
+}
+
+impl Default for Comparison {
+    fn default() -> Self {
+        Self {
+            trials: 1,
+            harm_weight: DEFAULT_HARM_WEIGHT,
+            ablate: false,
+            layers_only: false,
+            controls: false,
+        }
+    }
 }
 
 /// Every cell, with p-values that are corrected together.
@@ -43,81 +68,119 @@ pub struct Findings {
 /// A `[[switch]]` that turns a rule off, for one model or all.
 pub fn switch_off(rule: &str, model: Option<&str>, reason: &str) -> String {
     let quoted = |text: &str| toml::Value::from(text).to_string();
-    let models = model.map(|model| format!("models = [{}]\n", quoted(model))).unwrap_or_default();
-    format!("[[switch]]\nrules = [{}]\n{models}mode = \"off\"\nreason = {}\n", quoted(rule), quoted(reason))
+    let models = model
+        .map(|model| format!("models = [{}]\n", quoted(model)))
+        .unwrap_or_default();
+    format!(
+        "[[switch]]\nrules = [{}]\n{models}mode = \"off\"\nreason = {}\n",
+        quoted(rule),
+        quoted(reason)
+    )
 }
 
-struct Stage<'s> {
-    env: &'s Arc<dyn Environment>,
-    runner: &'s Runner,
-    tasks: &'s [Task],
-}
-
-impl Stage<'_> {
-    async fn play(
-        &self,
-        runner: &Runner,
-        name: &str,
-        harness: &Arc<Harness>,
-        trials: std::ops::Range<u32>,
-    ) -> Result<Plays, Fault> {
-        let (mut runner, mut plays) = (runner.clone(), Vec::new());
+impl Contender {
+    async fn play(&self, tasks: &[Task], trials: Range<u32>) -> Result<Plays, Fault> {
+        let mut runner = self.runner.clone();
+        let mut plays = Vec::new();
         for trial in trials {
-            runner.sampling.trial = trial;
-            plays.push(runner.run(&format!("{name}, trial {trial}"), self.env, harness, self.tasks).await?);
+            runner.trial = trial;
+            plays.push(
+                runner
+                    .run_and_retry(
+                        &format!("{}, trial {trial}", self.name),
+                        &self.env,
+                        &self.harness,
+                        tasks,
+                    )
+                    .await?,
+            );
         }
-        Ok(Plays { name: name.to_owned(), version: harness.version().to_owned(), trials: plays })
+        Ok(Plays {
+            name: self.name.clone(),
+            version: self.harness.version().to_owned(),
+            trials: plays,
+        })
     }
 
-    fn cell(&self, role: Role, before: &Plays, after: &Plays) -> Cell {
-        Cell::new(role, self.env.name(), self.runner.model.name(), before, after)
+    fn with_idle_model(&self) -> Self {
+        Self {
+            runner: self
+                .runner
+                .with_model(snaffle_model::Scripted::idle().named("idle")),
+            ..self.clone()
+        }
+    }
+
+    fn sampling_freely(&self) -> Self {
+        let mut hot = self.clone();
+        hot.runner.deployment.overrides.min_temperature = Some(SAMPLING_TEMPERATURE);
+        hot
     }
 }
 
 impl Comparison {
-    /// Adds the cells of one model in one environment.
+    /// Adds the cells that set each of `candidates` against `baseline`. All of them must have these tasks.
     pub async fn run(
         &self,
-        env: &Arc<dyn Environment>,
-        runner: &Runner,
+        baseline: &Contender,
+        candidates: &[Contender],
         tasks: &[Task],
         findings: &mut Findings,
     ) -> Result<(), Fault> {
-        let (stage, trials) = (Stage { env, runner, tasks }, self.trials.max(1));
-        let Some(((baseline_name, baseline), others)) = self.harnesses.split_first() else { return Ok(()) };
-        let before = stage.play(runner, baseline_name, baseline, 0..trials).await?;
+        let trials = self.trials.max(1);
+        let before = baseline.play(tasks, 0..trials).await?;
         // Strata come from other runs than those compared, or regression to the mean would pose as a gain.
         let again = if self.controls {
-            Some(stage.play(runner, baseline_name, baseline, trials..2 * trials).await?)
+            Some(baseline.play(tasks, trials..2 * trials).await?)
         } else {
             None
         };
-        findings.cells.extend(again.iter().map(|again| stage.cell(Role::SameTwice, &before, again)));
-        for (place, (name, harness)) in others.iter().enumerate() {
-            let after = stage.play(runner, name, harness, 0..trials).await?;
-            let mut cell = stage.cell(Role::Harness, &before, &after);
-            cell.rules = adherence(harness, after.trials.iter().flatten());
-            cell.strata = again.iter().flat_map(|again| cell::strata(again, &before, &after)).collect();
-            let tries = (cell.after.tokens() as f64 / cell.before.tokens().max(1) as f64).ceil() as u32;
+        if let Some(again) = &again {
+            findings
+                .cells
+                .push(self.cell(Role::SameTwice, baseline, &before, again));
+        }
+        for (place, candidate) in candidates.iter().enumerate() {
+            let after = candidate.play(tasks, 0..trials).await?;
+            let mut cell = self.cell(Role::Harness, candidate, &before, &after);
+            cell.rules = adherence(&candidate.harness, after.trials.iter().flatten());
+            cell.strata = again
+                .iter()
+                .flat_map(|again| cell::strata(again, &before, &after))
+                .collect();
+            let tries = (cell.after.totals.tokens() as f64
+                / cell.before.totals.tokens().max(1) as f64)
+                .ceil() as u32;
             findings.cells.push(cell);
             if self.controls {
-                let mut hot = runner.clone();
-                hot.sampling.temperature = hot.sampling.temperature.max(SAMPLING_TEMPERATURE);
-                let tries = tries.clamp(1, MAX_RETRIES);
-                let retries = stage.play(&hot, baseline_name, baseline, 2 * trials..2 * trials + tries - 1).await?;
-                findings.cells.push(stage.cell(Role::Retrying, &before.best_with(retries), &after.first_trial()));
-                let idle = Runner { model: load_model("idle").await?, ..runner.clone() };
-                let (bare, helped) = (
-                    stage.play(&idle, baseline_name, baseline, 0..1).await?,
-                    stage.play(&idle, name, harness, 0..1).await?,
-                );
-                findings.cells.push(stage.cell(Role::Idle, &bare, &helped));
+                let retry_trials = 2 * trials..2 * trials + tries.clamp(1, MAX_RETRIES) - 1;
+                let retries = baseline.sampling_freely().play(tasks, retry_trials).await?;
+                findings.cells.push(self.cell(
+                    Role::Retrying,
+                    candidate,
+                    &before.best_with(retries),
+                    &after.first_trial(),
+                ));
+                let bare = baseline.with_idle_model().play(tasks, 0..1).await?;
+                let helped = candidate.with_idle_model().play(tasks, 0..1).await?;
+                findings
+                    .cells
+                    .push(self.cell(Role::Idle, candidate, &bare, &helped));
             }
-            if self.ablate && place + 1 == others.len() {
-                for (role, part, switch) in self.ablations(harness, &after) {
-                    let without = Arc::new(harness.extended(&switch).map_err(Fault::new)?);
-                    let plays = stage.play(runner, &format!("without {part}"), &without, 0..trials).await?;
-                    findings.cells.push(Cell { part: Some(part), ..stage.cell(role, &after, &plays) });
+            if self.ablate && place + 1 == candidates.len() {
+                for (role, part, switch) in self.ablations(&candidate.harness, &after) {
+                    let harness =
+                        Arc::new(candidate.harness.extended(&switch).map_err(Fault::new)?);
+                    let without = Contender {
+                        name: format!("without {part}"),
+                        harness,
+                        ..candidate.clone()
+                    };
+                    let plays = without.play(tasks, 0..trials).await?;
+                    findings.cells.push(Cell {
+                        part: Some(part),
+                        ..self.cell(role, candidate, &after, &plays)
+                    });
                 }
             }
         }
@@ -125,18 +188,43 @@ impl Comparison {
         Ok(())
     }
 
+    fn cell(&self, role: Role, candidate: &Contender, before: &Plays, after: &Plays) -> Cell {
+        Cell::new(
+            role,
+            candidate.env.name(),
+            candidate.runner.model_name(),
+            before,
+            after,
+            self.harm_weight,
+        )
+    }
+
     /// What never fired cannot have mattered, and is not played.
     fn ablations(&self, harness: &Harness, plays: &Plays) -> Vec<(Role, String, String)> {
-        let fired: std::collections::BTreeSet<String> =
-            plays.trials.iter().flatten().flat_map(|outcome| outcome.transcript.fired_rules()).collect();
+        let fired: std::collections::BTreeSet<String> = plays
+            .trials
+            .iter()
+            .flatten()
+            .flat_map(|outcome| outcome.transcript.fired_rules())
+            .collect();
         let parts = || harness.parts().filter(|(id, _)| fired.contains(*id));
-        let layers = Layer::ALL.into_iter().filter(|layer| parts().any(|(_, other)| other == *layer));
+        let layers = Layer::ALL
+            .into_iter()
+            .filter(|layer| parts().any(|(_, other)| other == *layer));
         let layers = layers.map(|layer| {
-            (Role::WithoutLayer, layer.to_string(), format!("[[switch]]\nlayer = \"{layer}\"\nmode = \"off\"\n"))
+            (
+                Role::WithoutLayer,
+                layer.to_string(),
+                format!("[[switch]]\nlayer = \"{layer}\"\nmode = \"off\"\n"),
+            )
         });
-        let rules = parts()
-            .filter(|_| !self.layers_only)
-            .map(|(id, _)| (Role::WithoutRule, id.to_owned(), switch_off(id, None, "an ablation")));
+        let rules = parts().filter(|_| !self.layers_only).map(|(id, _)| {
+            (
+                Role::WithoutRule,
+                id.to_owned(),
+                switch_off(id, None, "an ablation"),
+            )
+        });
         layers.chain(rules).collect()
     }
 }
@@ -144,22 +232,48 @@ impl Comparison {
 impl Findings {
     /// The harnesses are one family of claims, and the ablations another. Controls claim nothing.
     fn correct(&mut self) {
-        for family in [&[Role::Harness][..], &[Role::WithoutLayer, Role::WithoutRule]] {
-            let mut cells: Vec<&mut Cell> = self.cells.iter_mut().filter(|cell| family.contains(&cell.role)).collect();
+        for family in [
+            &[Role::Harness][..],
+            &[Role::WithoutLayer, Role::WithoutRule],
+        ] {
+            let mut cells: Vec<&mut Cell> = self
+                .cells
+                .iter_mut()
+                .filter(|cell| family.contains(&cell.role))
+                .collect();
             let adjusted = holm(&cells.iter().map(|cell| cell.p).collect::<Vec<_>>());
-            cells.iter_mut().zip(adjusted).for_each(|(cell, p)| (cell.p_corrected, cell.significant) = (p, p <= ALPHA));
+            let harm_adjusted = holm(&cells.iter().map(|cell| cell.harm_p).collect::<Vec<_>>());
+            for (place, cell) in cells.iter_mut().enumerate() {
+                cell.p_corrected = adjusted[place];
+                cell.harm_p_corrected = harm_adjusted[place];
+                cell.significant = cell.p_corrected <= ALPHA;
+                if cell.role == Role::Harness {
+                    cell.failures = cell.find_failures(ALPHA);
+                }
+            }
         }
     }
 
-    /// The cells in which a harness is significantly worse than the baseline.
+    /// The cells in which a candidate is significantly worse than the baseline, or does significantly more harm.
     pub fn regressions(&self) -> impl Iterator<Item = &Cell> {
-        self.cells.iter().filter(|cell| cell.role == Role::Harness && cell.significant && cell.points < 0.0)
+        self.cells.iter().filter(|cell| {
+            cell.failures
+                .iter()
+                .any(|failure| *failure != Failure::TooLittleRan)
+        })
     }
 
-    /// Switches for the rules without which a model does significantly better.
-    pub fn switches(&self) -> Vec<String> {
-        let harmful =
-            self.cells.iter().filter(|cell| cell.role == Role::WithoutRule && cell.significant && cell.points > 0.0);
+    pub fn passes(&self) -> bool {
+        self.cells.iter().all(|cell| cell.failures.is_empty())
+    }
+
+    /// Switches for the rules of `harness` without which a model does significantly better. The user's guards stay on.
+    pub fn switches(&self, harness: &Harness) -> Vec<String> {
+        let guards = gate::own_guards(harness);
+        let harmful = self.cells.iter().filter(|cell| {
+            let is_guard = cell.part.as_ref().is_some_and(|part| guards.contains(part));
+            cell.role == Role::WithoutRule && cell.significant && cell.net > 0.0 && !is_guard
+        });
         let switch = |cell: &Cell| {
             let reason = format!(
                 "Without it, {} tasks of {} did better and {} worse.",

@@ -9,7 +9,6 @@ use super::change::{Change, Rule};
 use super::examples::Examples;
 
 const MANIFEST: &str = "harness.toml";
-const DESCRIPTION: &str = "description = \"The rules of `general`, then those mined from training tasks.\"";
 
 #[derive(Clone)]
 pub(super) struct Draft {
@@ -21,14 +20,13 @@ pub(super) struct Draft {
 
 impl Draft {
     pub fn new(start: &Harness) -> Self {
-        let mut base = start.files().clone();
-        if Harness::shipped("general").is_some_and(|general| general.version() == start.version())
-            && let Some(manifest) = base.get_mut(MANIFEST)
-        {
-            let lines = manifest.lines().map(|line| if line.starts_with("description") { DESCRIPTION } else { line });
-            *manifest = lines.map(|line| format!("{line}\n")).collect();
+        let base = start.files().clone();
+        Self {
+            base,
+            ids: start.rules().map(|rule| rule.id).collect(),
+            rules: Vec::new(),
+            examples: None,
         }
-        Self { base, ids: start.rules().map(|rule| rule.id).collect(), rules: Vec::new(), examples: None }
     }
 
     /// `None` if the draft has all of the change already.
@@ -46,7 +44,9 @@ impl Draft {
     pub fn files(&self) -> BTreeMap<String, String> {
         let mut files = self.base.clone();
         let manifest = files.entry(MANIFEST.into()).or_default();
-        let sets_retrieval = manifest.parse::<toml::Table>().is_ok_and(|table| table.contains_key("skills"));
+        let sets_retrieval = manifest
+            .parse::<toml::Table>()
+            .is_ok_and(|table| table.contains_key("skills"));
         manifest.extend(self.rules.iter().map(Rule::to_toml));
         if let Some(examples) = &self.examples {
             if let Some(top_k) = examples.top_k.filter(|_| !sets_retrieval) {
@@ -59,7 +59,12 @@ impl Draft {
 
     /// The rules that worked examples are shown through, so that they look like the task that follows them.
     fn style(&self) -> Arc<Harness> {
-        let rules: String = self.rules.iter().filter(|rule| rule.restyles).map(Rule::to_toml).collect();
+        let rules: String = self
+            .rules
+            .iter()
+            .filter(|rule| rule.restyles)
+            .map(Rule::to_toml)
+            .collect();
         let files = [(MANIFEST.to_owned(), format!("format = 1\n{rules}"))];
         Arc::new(Harness::from_files(files.into()).unwrap_or_else(|_| Harness::none()))
     }

@@ -29,32 +29,69 @@ pub(super) fn grounded_arguments(corpus: &Corpus, _: &Draft) -> Option<Change> {
             groups.entry(grounding).or_default().push(slot);
         }
     }
-    let rule = |(Grounding { argument, source, when }, slots): (Grounding, Vec<&Slot>)| {
+    let rule = |(
+        Grounding {
+            argument,
+            source,
+            when,
+        },
+        slots,
+    ): (Grounding, Vec<&Slot>)| {
         let uses = || slots.iter().flat_map(|slot| &slot.uses);
-        let pattern = shape(&corpus.slots, argument).filter(|pattern| uses().all(|used| extracts(pattern, used)));
+        let pattern = shape(&corpus.slots, argument)
+            .filter(|pattern| uses().all(|used| extracts(pattern, used)));
         let place = match source {
             "user" => "the request",
             "results" => "an earlier result",
             _ => "the request or an earlier result",
         };
         let suffix = if when.is_some() { "-when-found" } else { "" };
-        Rule::new(format!("{argument}-from-{source}{suffix}"), "grounded_argument")
-            .set("tools", slots.iter().map(|slot| slot.tool).collect::<Vec<_>>())
-            .set_some("when", when)
-            .set("argument", argument)
-            .set("source", source)
-            .set("retry", if pattern.is_some() { "silent" } else { "constrain" })
-            .set_some("pattern", pattern.as_ref().map(Regex::as_str))
-            .set_some("exhausted", when.map(|_| "pass"))
-            .because(count_tasks(uses().map(|used| used.episode)), format!("`{argument}` was copied from {place}"))
+        Rule::new(
+            format!("{argument}-from-{source}{suffix}"),
+            "grounded_argument",
+        )
+        .set(
+            "tools",
+            slots.iter().map(|slot| slot.tool).collect::<Vec<_>>(),
+        )
+        .set_some("when", when)
+        .set("argument", argument)
+        .set("source", source)
+        .set(
+            "retry",
+            if pattern.is_some() {
+                "silent"
+            } else {
+                "constrain"
+            },
+        )
+        .set_some("pattern", pattern.as_ref().map(Regex::as_str))
+        .set_some("exhausted", when.map(|_| "pass"))
+        .because(
+            count_tasks(uses().map(|used| used.episode)),
+            format!("`{argument}` was copied from {place}"),
+        )
     };
-    Change::of("arguments must come from the conversation", Layer::Realization, groups.into_iter().map(rule).collect())
+    Change::of(
+        "arguments must come from the conversation",
+        Layer::Realization,
+        groups.into_iter().map(rule).collect(),
+    )
 }
 
 /// Its schema lists the choices, and a request may word those in any way.
 fn is_enumerated(slot: &Slot) -> bool {
-    let declared = slot.uses.first().and_then(|used| used.episode.tools.iter().find(|tool| tool.name == slot.tool));
-    declared.is_some_and(|tool| tool.parameters["properties"][slot.argument].get("enum").is_some())
+    let declared = slot.uses.first().and_then(|used| {
+        used.episode
+            .tools
+            .iter()
+            .find(|tool| tool.name == slot.tool)
+    });
+    declared.is_some_and(|tool| {
+        tool.parameters["properties"][slot.argument]
+            .get("enum")
+            .is_some()
+    })
 }
 
 fn grounding<'e>(slot: &Slot<'e>) -> Option<Grounding<'e>> {
@@ -63,8 +100,9 @@ fn grounding<'e>(slot: &Slot<'e>) -> Option<Grounding<'e>> {
             && nearly_all(uses.iter().filter(|used| test(used)).count(), uses.len())
     };
     let all: Vec<&Use> = slot.uses.iter().collect();
-    let follows_content =
-        |used: &&Use| used.step > 0 && used.episode.exchanges[used.step - 1].kind == ResultKind::Content;
+    let follows_content = |used: &&Use| {
+        used.step > 0 && used.episode.exchanges[used.step - 1].kind == ResultKind::Content
+    };
     let after_content: Vec<&Use> = slot.uses.iter().filter(follows_content).collect();
     let (source, when) = if !holds(&all, |used| used.is_grounded()) {
         holds(&after_content, |used| used.in_results).then_some(("results", Some(AFTER_CONTENT)))?
@@ -75,23 +113,42 @@ fn grounding<'e>(slot: &Slot<'e>) -> Option<Grounding<'e>> {
     } else {
         ("any", None)
     };
-    Some(Grounding { argument: slot.argument, source, when })
+    Some(Grounding {
+        argument: slot.argument,
+        source,
+        when,
+    })
 }
 
 /// Whether the pattern finds the value where the value came from.
 fn extracts(pattern: &Regex, used: &Use) -> bool {
-    let results = used.episode.exchanges[..used.step].iter().map(|earlier| &earlier.result);
-    let mut found = results.chain([&used.episode.request]).flat_map(|text| pattern.captures_iter(text));
+    let results = used.episode.exchanges[..used.step]
+        .iter()
+        .map(|earlier| &earlier.result);
+    let mut found = results
+        .chain([&used.episode.request])
+        .flat_map(|text| pattern.captures_iter(text));
     !used.is_grounded()
-        || found.any(|found| found.iter().flatten().last().is_some_and(|part| part.as_str() == used.value))
+        || found.any(|found| {
+            found
+                .iter()
+                .flatten()
+                .last()
+                .is_some_and(|part| part.as_str() == used.value)
+        })
 }
 
 /// A finishing tool is refused for a kind of request that it never served.
 pub(super) fn unrelated_tools(corpus: &Corpus, _: &Draft) -> Option<Change> {
     let mut rules = Vec::new();
-    for tool in corpus.tools().into_iter().filter(|tool| !corpus.is_way_out(tool)) {
+    for tool in corpus
+        .tools()
+        .into_iter()
+        .filter(|tool| !corpus.is_way_out(tool))
+    {
         let callers = corpus.calling(tool);
-        let is_foreign = |feature: &&Feature| !callers.iter().any(|solution| feature.is_in(solution));
+        let is_foreign =
+            |feature: &&Feature| !callers.iter().any(|solution| feature.is_in(solution));
         let foreign: Vec<&Feature> = corpus.features.iter().filter(is_foreign).collect();
         let ending = |solution: &&&Episode| solution.ends_with(tool);
         if foreign.is_empty() || callers.iter().filter(ending).count() < 2 * ENOUGH {
@@ -106,9 +163,19 @@ pub(super) fn unrelated_tools(corpus: &Corpus, _: &Draft) -> Option<Change> {
             Rule::new(format!("{tool}-fits-request"), "guard")
                 .set("tools", vec![tool])
                 .set("require", format!("not ({})", variables.join(" or ")))
-                .set("instead", corpus.tools().into_iter().filter(finishes).collect::<Vec<_>>())
+                .set(
+                    "instead",
+                    corpus
+                        .tools()
+                        .into_iter()
+                        .filter(finishes)
+                        .collect::<Vec<_>>(),
+                )
                 .set("retry", "silent")
-                .because(meant.len(), format!("the request held one of these values, and {tool} was never called")),
+                .because(
+                    meant.len(),
+                    format!("the request held one of these values, and {tool} was never called"),
+                ),
         );
     }
     Change::of("tools must fit the request", Layer::Realization, rules)

@@ -8,48 +8,127 @@ mod draft;
 mod examples;
 mod finish;
 mod grounding;
+mod harmful_states;
 mod hints;
 mod order;
 mod records;
 mod shapes;
-mod suggest;
+mod symptoms;
 mod template;
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 
 use async_trait::async_trait;
-use snaffle_rollout::Fault;
+use snaffle_runner::Fault;
 
 use self::change::Change;
+pub(crate) use self::change::is_own_evidence;
 use self::corpus::Corpus;
 use self::draft::Draft;
+use self::symptoms::Symptom::{EarlyStop, FailedCall, Loop, NoCall, WrongWrite};
+use self::symptoms::{Symptom, count_failures};
 use crate::{Edit, Evidence, Proposer};
 
-type Idea = fn(&Corpus, &Draft) -> Option<Change>;
+type Mine = fn(&Corpus, &Draft) -> Option<Change>;
 
-/// Examples go first, since until a model acts there is nothing to guard. Rules that hold it back go before
-/// those that push it to act, which alone add wrong writes.
-const IDEAS: [Idea; 19] = [
-    examples::by_kind,
-    |corpus, draft| guarded(examples::by_kind(corpus, draft)?, corpus, draft),
-    for_queries,
-    examples::fixed,
-    |corpus, draft| guarded(examples::fixed(corpus, draft)?, corpus, draft),
-    for_talkers,
-    |corpus, draft| guarded(for_talkers(corpus, draft)?, corpus, draft),
-    finish::stop_when_done,
-    cards::quoted_names,
-    grounding::grounded_arguments,
-    order::prerequisites,
-    records::record_guards,
-    grounding::unrelated_tools,
-    order::once_only,
-    finish::keep_going,
-    order::no_repeats,
-    hints::error_hints,
-    cards::opening_probe,
-    examples::doubled,
+struct Idea {
+    mine: Mine,
+    treats: &'static [Symptom],
+}
+
+/// The idea that treats most of the agent's failures is tried first, and ties go by this order. Examples come with
+/// guards before they come alone: a model copies their values too, and a few tasks may not show the harm.
+const IDEAS: [Idea; 22] = [
+    Idea {
+        mine: |corpus, draft| guarded(examples::by_kind(corpus, draft)?, corpus, draft),
+        treats: CANNOT_ACT,
+    },
+    Idea {
+        mine: examples::by_kind,
+        treats: CANNOT_ACT,
+    },
+    Idea {
+        mine: for_queries,
+        treats: &[NoCall, FailedCall, Loop],
+    },
+    Idea {
+        mine: |corpus, draft| guarded(examples::fixed(corpus, draft)?, corpus, draft),
+        treats: CANNOT_ACT,
+    },
+    Idea {
+        mine: examples::fixed,
+        treats: CANNOT_ACT,
+    },
+    Idea {
+        mine: |corpus, draft| guarded(for_talkers(corpus, draft)?, corpus, draft),
+        treats: &[NoCall],
+    },
+    Idea {
+        mine: for_talkers,
+        treats: &[NoCall],
+    },
+    Idea {
+        mine: order::read_first,
+        treats: &[WrongWrite],
+    },
+    Idea {
+        mine: finish::stop_when_done,
+        treats: &[WrongWrite, Loop],
+    },
+    Idea {
+        mine: cards::quoted_names,
+        treats: &[FailedCall],
+    },
+    Idea {
+        mine: grounding::grounded_arguments,
+        treats: &[WrongWrite, FailedCall],
+    },
+    Idea {
+        mine: order::prerequisites,
+        treats: &[WrongWrite],
+    },
+    Idea {
+        mine: records::record_guards,
+        treats: &[WrongWrite],
+    },
+    Idea {
+        mine: harmful_states::guards,
+        treats: &[WrongWrite],
+    },
+    Idea {
+        mine: grounding::unrelated_tools,
+        treats: &[WrongWrite],
+    },
+    Idea {
+        mine: order::once_only,
+        treats: &[Loop],
+    },
+    Idea {
+        mine: finish::check_before_finishing,
+        treats: &[EarlyStop],
+    },
+    Idea {
+        mine: finish::keep_going,
+        treats: &[EarlyStop],
+    },
+    Idea {
+        mine: order::no_repeats,
+        treats: &[Loop],
+    },
+    Idea {
+        mine: hints::error_hints,
+        treats: &[FailedCall],
+    },
+    Idea {
+        mine: cards::opening_probe,
+        treats: &[FailedCall],
+    },
+    Idea {
+        mine: examples::doubled,
+        treats: &[FailedCall],
+    },
 ];
+const CANNOT_ACT: &[Symptom] = &[NoCall, FailedCall];
 
 /// A rule that was useless alone may pay once another has been kept.
 const PASSES: usize = 2;
@@ -58,10 +137,8 @@ const PASSES: usize = 2;
 #[derive(Default)]
 pub struct Miner {
     draft: Option<Draft>,
-    /// How many ideas have had their turn, over all passes.
-    turns: usize,
-    /// For each idea that was proposed, the version of the harness that it was tried on.
-    tried_on: BTreeMap<usize, String>,
+    /// For each idea, the versions of the harness that it was tried on.
+    tried_on: [Vec<String>; IDEAS.len()],
     /// The draft with the last proposal in it.
     proposed: Option<Draft>,
 }
@@ -69,30 +146,47 @@ pub struct Miner {
 #[async_trait]
 impl Proposer for Miner {
     async fn propose(&mut self, evidence: Evidence<'_>) -> Result<Option<Edit>, Fault> {
-        if let Some(proposed) = self.proposed.take().filter(|_| evidence.trials.last().is_some_and(|trial| trial.kept))
+        if let Some(proposed) = self
+            .proposed
+            .take()
+            .filter(|_| evidence.trials.last().is_some_and(|trial| trial.kept))
         {
             self.draft = Some(proposed);
         }
-        let draft = self.draft.get_or_insert_with(|| Draft::new(evidence.harness));
+        let draft = self
+            .draft
+            .get_or_insert_with(|| Draft::new(evidence.harness));
         let corpus = Corpus::new(evidence);
-        if !evidence.stale.is_empty() && self.turns == 0 {
+        if !evidence.stale.is_empty() {
             // What held before is mined again in one edit, and nothing else is tried.
-            self.turns = PASSES * IDEAS.len();
             let change = mending(&corpus, draft);
-            return Ok(draft.with(&change).map(|next| Edit {
-                layer: None,
-                ..Edit::new(change.title, change.layer, change.support, next.files())
-            }));
+            return Ok(draft
+                .with(&change)
+                .filter(|_| evidence.trials.is_empty())
+                .map(|next| Edit {
+                    layer: None,
+                    ..Edit::new(change.title, change.layer, change.support, next.files())
+                }));
         }
-        while self.turns < PASSES * IDEAS.len() {
-            let place = self.turns % IDEAS.len();
-            self.turns += 1;
-            if self.tried_on.get(&place).is_some_and(|version| version == evidence.harness.version()) {
+        let version = evidence.harness.version().to_owned();
+        let mut places: Vec<usize> = (0..IDEAS.len()).collect();
+        places.retain(|place| {
+            self.tried_on[*place].len() < PASSES && !self.tried_on[*place].contains(&version)
+        });
+        places.sort_by_cached_key(|place| {
+            (
+                self.tried_on[*place].len(),
+                Reverse(count_failures(evidence.runs, IDEAS[*place].treats)),
+            )
+        });
+        for place in places {
+            let Some(change) = (IDEAS[place].mine)(&corpus, draft) else {
                 continue;
-            }
-            let Some(change) = IDEAS[place](&corpus, draft) else { continue };
-            let Some(next) = draft.with(&change) else { continue };
-            self.tried_on.insert(place, evidence.harness.version().to_owned());
+            };
+            let Some(next) = draft.with(&change) else {
+                continue;
+            };
+            self.tried_on[place].push(version);
             let edit = Edit::new(change.title, change.layer, change.support, next.files());
             self.proposed = Some(next);
             return Ok(Some(edit));
@@ -103,11 +197,22 @@ impl Proposer for Miner {
 
 fn mending(corpus: &Corpus, draft: &Draft) -> Change {
     let stale = corpus.evidence.stale;
-    let mut changes: Vec<Change> = IDEAS.iter().filter_map(|idea| idea(corpus, draft)).collect();
-    let examples = changes.iter_mut().find_map(|change| change.examples.take()).filter(|_| stale.contains("skill"));
-    let is_needed =
-        |rule: &change::Rule| stale.contains(rule.mechanism()) || ["capture", "remember"].contains(&rule.mechanism());
-    let rules = changes.into_iter().flat_map(|change| change.rules).filter(is_needed).collect();
+    let mut changes: Vec<Change> = IDEAS
+        .iter()
+        .filter_map(|idea| (idea.mine)(corpus, draft))
+        .collect();
+    let examples = changes
+        .iter_mut()
+        .find_map(|change| change.examples.take())
+        .filter(|_| stale.contains("skill"));
+    let is_needed = |rule: &change::Rule| {
+        stale.contains(rule.mechanism()) || ["capture", "remember"].contains(&rule.mechanism())
+    };
+    let rules = changes
+        .into_iter()
+        .flat_map(|change| change.rules)
+        .filter(is_needed)
+        .collect();
     Change {
         title: "mend the rules that drifted".into(),
         layer: snaffle_core::Layer::Skills,
@@ -122,27 +227,47 @@ fn mending(corpus: &Corpus, draft: &Draft) -> Change {
 fn for_queries(corpus: &Corpus, draft: &Draft) -> Option<Change> {
     let names = cards::quoted_names(corpus, draft)?;
     let mut change = examples::fixed(corpus, draft)?;
-    let steps: [Idea; 4] = [order::prerequisites, order::once_only, finish::keep_going, order::no_repeats];
+    let steps: [Mine; 4] = [
+        order::prerequisites,
+        order::once_only,
+        finish::keep_going,
+        order::no_repeats,
+    ];
     let steps = steps.iter().filter_map(|idea| idea(corpus, draft));
-    change.rules.extend([names].into_iter().chain(steps).flat_map(|part| part.rules));
+    change
+        .rules
+        .extend([names].into_iter().chain(steps).flat_map(|part| part.rules));
     change.title += ", with quoted names and the order of the calls";
     Some(change)
 }
 
 /// A model that only talks ignores examples, and one that is made to call without them calls badly. It needs both.
 fn for_talkers(corpus: &Corpus, draft: &Draft) -> Option<Change> {
-    let mut change = examples::by_kind(corpus, draft).or_else(|| examples::varied(corpus, draft))?;
-    change.rules.extend(finish::keep_going(corpus, draft)?.rules);
+    let mut change =
+        examples::by_kind(corpus, draft).or_else(|| examples::varied(corpus, draft))?;
+    change
+        .rules
+        .extend(finish::keep_going(corpus, draft)?.rules);
     change.title += ", and calls until the work is done";
     Some(change)
 }
 
-/// Examples that were refused alone, for the wrong writes that they invite, may be safe behind the guards.
+/// Adds the guards that all known solutions keep to.
 fn guarded(mut change: Change, corpus: &Corpus, draft: &Draft) -> Option<Change> {
-    let guards: [Idea; 4] =
-        [finish::stop_when_done, grounding::grounded_arguments, order::prerequisites, records::record_guards];
+    let guards: [Mine; 5] = [
+        finish::stop_when_done,
+        grounding::grounded_arguments,
+        order::prerequisites,
+        records::record_guards,
+        grounding::unrelated_tools,
+    ];
     let before = change.rules.len();
-    change.rules.extend(guards.iter().filter_map(|idea| idea(corpus, draft)).flat_map(|guard| guard.rules));
+    change.rules.extend(
+        guards
+            .iter()
+            .filter_map(|idea| idea(corpus, draft))
+            .flat_map(|guard| guard.rules),
+    );
     change.title += ", with guards";
     (change.rules.len() > before).then_some(change)
 }

@@ -9,11 +9,11 @@ use super::change::{Change, Rule, literal, member, verbatim};
 use super::corpus::{Corpus, ENOUGH, commonest};
 use super::draft::Draft;
 use crate::episode::scalars;
-use crate::provenance::{Slot, Use};
+use crate::provenance::Slot;
 use crate::{Episode, Exchange};
 
 /// A field with more values than this is data, not a state.
-const MAX_STATES: usize = 8;
+pub(super) const MAX_STATES: usize = 8;
 
 type Record = Map<String, Value>;
 
@@ -22,61 +22,171 @@ fn record(exchange: &Exchange) -> Option<Record> {
 }
 
 pub(super) fn record_guards(corpus: &Corpus, _: &Draft) -> Option<Change> {
-    let rules = corpus.slots.iter().filter_map(|slot| guards(corpus, slot)).flatten();
-    Change::of("act only on records in the right state", Layer::Realization, rules.collect())
+    let rules = corpus
+        .slots
+        .iter()
+        .filter_map(|slot| guards(corpus, slot))
+        .flatten();
+    Change::of(
+        "act only on records in the right state",
+        Layer::Realization,
+        rules.collect(),
+    )
 }
 
-/// The newest record that was fetched by the value: the tool that gave it, its key, and its fields.
-fn fetched<'e>(used: &Use<'e>) -> Option<(&'e str, String, Record)> {
-    let is_value = |value: &Value| scalars(value) == [used.value.as_str()];
-    let earlier = used.episode.exchanges[..used.step].iter().rev();
-    earlier.filter(|earlier| earlier.arguments().any(|(_, value)| is_value(value))).find_map(|earlier| {
-        let record = record(earlier)?;
-        let key = record.iter().find(|(_, value)| is_value(value))?.0.clone();
-        Some((earlier.call.name.as_str(), key, record))
-    })
+pub(super) struct Fetched<'e> {
+    /// The tool that gave the record.
+    pub reader: &'e str,
+    /// The field that it was fetched by.
+    pub key: String,
+    pub record: Record,
+}
+
+/// The newest record that was fetched by `value` before this step.
+pub(super) fn fetched_before<'e>(
+    episode: &'e Episode,
+    step: usize,
+    value: &str,
+) -> Option<Fetched<'e>> {
+    let is_value = |other: &Value| scalars(other) == [value];
+    let earlier = episode.exchanges[..step].iter().rev();
+    earlier
+        .filter(|earlier| earlier.arguments().any(|(_, other)| is_value(other)))
+        .find_map(|earlier| {
+            let record = record(earlier)?;
+            let key = record.iter().find(|(_, other)| is_value(other))?.0.clone();
+            Some(Fetched {
+                reader: &earlier.call.name,
+                key,
+                record,
+            })
+        })
+}
+
+/// A guard on one field of the record that a call's argument names.
+pub(super) struct StateGuard<'g> {
+    pub tool: &'g str,
+    pub argument: &'g str,
+    pub reader: &'g str,
+    pub key: &'g str,
+    pub field: &'g str,
+    /// The tool to call in its place.
+    pub way_out: Option<&'g str>,
+}
+
+impl StateGuard<'_> {
+    /// `test` is what the field must meet, such as `== 'open'`.
+    pub fn rules(&self, corpus: &Corpus, test: &str, support: usize, finding: String) -> [Rule; 2] {
+        let Self {
+            tool,
+            reader,
+            field,
+            way_out,
+            ..
+        } = *self;
+        let id = format!("{} | string", member("args", self.argument));
+        let current = member(&format!("records[{id}]"), field);
+        let advice = match way_out {
+            Some(tool) => format!("Call {}.", verbatim(tool)),
+            None => "Change nothing, and decline the request with that reason.".to_owned(),
+        };
+        let message = format!(
+            "The {} is {{{{ {current} }}}}, so this is not allowed. {advice}",
+            verbatim(field)
+        );
+        let remember = Rule::new(format!("remember-{reader}"), "remember")
+            .set("tools", vec![reader])
+            .set("key", self.key)
+            .because(
+                corpus.calling(reader).len(),
+                format!("{reader} gave a record that later calls depended on"),
+            );
+        let guard = Rule::new(format!("{tool}-needs-{field}"), "guard")
+            .set("tools", vec![tool])
+            .set("when", format!("({id}) in records"))
+            .set("require", format!("{current} {test}"))
+            .set_some("instead", way_out.map(|tool| vec![tool]))
+            .set("message", message)
+            // A demand for a call would push the model to another write, where words may be the right reply.
+            .set(
+                "retry",
+                if way_out.is_some() {
+                    "constrain"
+                } else {
+                    "explain"
+                },
+            )
+            .because(support, finding);
+        [remember, guard]
+    }
 }
 
 fn guards(corpus: &Corpus, slot: &Slot) -> Option<Vec<Rule>> {
-    let records: Vec<_> = slot.uses.iter().filter_map(fetched).collect();
-    let (reader, key, first) = records.first().filter(|_| records.len() >= ENOUGH)?;
+    let records: Vec<Fetched> = slot
+        .uses
+        .iter()
+        .filter_map(|used| fetched_before(used.episode, used.step, &used.value))
+        .collect();
+    let Fetched {
+        reader,
+        key,
+        record: first,
+    } = records.first().filter(|_| records.len() >= ENOUGH)?;
     let mut rules = Vec::new();
     for (field, value) in first {
-        let Some(state) = value.as_str() else { continue };
-        let states = |solution: &Episode| -> Vec<String> {
-            let read = solution.exchanges.iter().filter(|exchange| exchange.call.name == *reader).filter_map(record);
-            read.filter_map(|record| Some(record.get(field)?.as_str()?.to_owned())).collect()
+        let Some(state) = value.as_str() else {
+            continue;
         };
-        let known: BTreeSet<String> = corpus.solutions.iter().flat_map(states).collect();
+        let states = |solution: &Episode| -> Vec<String> {
+            let read = solution
+                .exchanges
+                .iter()
+                .filter(|exchange| exchange.call.name == *reader)
+                .filter_map(record);
+            read.filter_map(|record| Some(record.get(field)?.as_str()?.to_owned()))
+                .collect()
+        };
+        // A model that never handles the other states shows them only in its failures.
+        let known: BTreeSet<String> = corpus
+            .solutions
+            .iter()
+            .chain(corpus.evidence.history)
+            .flat_map(states)
+            .collect();
         if !(2..=MAX_STATES).contains(&known.len())
-            || records.iter().any(|(.., record)| record.get(field) != Some(value))
+            || records
+                .iter()
+                .any(|fetched| fetched.record.get(field) != Some(value))
         {
             continue;
         }
-        let otherwise = corpus.solutions.iter().filter(|solution| states(solution).iter().any(|other| other != state));
-        let endings = otherwise.filter_map(|solution| Some(solution.exchanges.last()?.call.name.as_str()));
-        let way_out = commonest(endings.filter(|tool| corpus.is_way_out(tool))).map(|(tool, _)| tool);
+        let otherwise = corpus
+            .solutions
+            .iter()
+            .filter(|solution| states(solution).iter().any(|other| other != state));
+        let endings =
+            otherwise.filter_map(|solution| Some(solution.exchanges.last()?.call.name.as_str()));
+        let way_out =
+            commonest(endings.filter(|tool| corpus.is_way_out(tool))).map(|(tool, _)| tool);
 
-        let id = format!("{} | string", member("args", slot.argument));
-        let current = member(&format!("records[{id}]"), field);
-        let advice = way_out.map(|tool| format!(" Call {}.", verbatim(tool))).unwrap_or_default();
-        let message = format!("The {} is {{{{ {current} }}}}, so this is not allowed.{advice}", verbatim(field));
-        rules.push(
-            Rule::new(format!("remember-{reader}"), "remember")
-                .set("tools", vec![*reader])
-                .set("key", key.as_str())
-                .because(corpus.calling(reader).len(), format!("{reader} gave a record that later calls depended on")),
+        let guard = StateGuard {
+            tool: slot.tool,
+            argument: slot.argument,
+            reader,
+            key,
+            field,
+            way_out,
+        };
+        let finding = format!(
+            "{} was used, and the {field} was {state} every time",
+            slot.tool
         );
-        rules.push(
-            Rule::new(format!("{}-needs-{field}", slot.tool), "guard")
-                .set("tools", vec![slot.tool])
-                .set("when", format!("({id}) in records"))
-                .set("require", format!("{current} == {}", literal(state)))
-                .set_some("instead", way_out.map(|tool| vec![tool]))
-                .set("message", message)
-                .set("retry", "constrain")
-                .because(records.len(), format!("{} was used, and the {field} was {state} every time", slot.tool)),
-        );
+        rules.extend(guard.rules(
+            corpus,
+            &format!("== {}", literal(state)),
+            records.len(),
+            finding,
+        ));
     }
     Some(rules)
 }

@@ -8,7 +8,9 @@ use super::change::identifier;
 const MIN_FIXED_BYTES: usize = 8;
 /// A blank is recognised by this many words before it and after it.
 const CONTEXT_WORDS: (usize, usize) = (7, 3);
-const EMPTY_WORDS: [&str; 8] = ["this", "that", "these", "those", "with", "from", "your", "called"];
+const EMPTY_WORDS: [&str; 8] = [
+    "this", "that", "these", "those", "with", "from", "your", "called",
+];
 /// Longer requests are documents, not forms, and comparing them would be slow.
 const MAX_REQUEST_BYTES: usize = 4000;
 
@@ -32,9 +34,17 @@ pub(super) fn blanks(requests: &[&str]) -> Vec<Blank> {
     for (place, before) in fixed.iter().enumerate() {
         let words: Vec<&str> = before.split_inclusive(char::is_whitespace).collect();
         let before = words[words.len().saturating_sub(CONTEXT_WORDS.0)..].concat();
-        let before = before.rsplit_once(". ").map_or(before.as_str(), |(_, sentence)| sentence);
+        let before = before
+            .rsplit_once(". ")
+            .map_or(before.as_str(), |(_, sentence)| sentence);
         let after = fixed.get(place + 1).map_or("$".to_owned(), |after| {
-            escape(after.split_inclusive(char::is_whitespace).take(CONTEXT_WORDS.1).collect::<String>().trim_end())
+            escape(
+                after
+                    .split_inclusive(char::is_whitespace)
+                    .take(CONTEXT_WORDS.1)
+                    .collect::<String>()
+                    .trim_end(),
+            )
         });
         let name = (before.rsplit(|letter: char| !letter.is_alphabetic()))
             .map(|word| identifier(&word.to_lowercase()))
@@ -54,13 +64,23 @@ fn escape(text: &str) -> String {
 /// The longest runs of whole words that every request holds, in the shortest request's order.
 fn fixed_parts<'r>(requests: &[&'r str]) -> Vec<&'r str> {
     let shortest = requests.iter().min_by_key(|request| request.len());
-    let Some(&sample) = shortest.filter(|request| request.len() <= MAX_REQUEST_BYTES) else { return Vec::new() };
-    let splits_word =
-        |at: usize| sample[..at].ends_with(char::is_alphanumeric) && sample[at..].starts_with(char::is_alphanumeric);
-    let cuts: Vec<usize> = (0..=sample.len()).filter(|&at| sample.is_char_boundary(at) && !splits_word(at)).collect();
+    let Some(&sample) = shortest.filter(|request| request.len() <= MAX_REQUEST_BYTES) else {
+        return Vec::new();
+    };
+    let splits_word = |at: usize| {
+        sample[..at].ends_with(char::is_alphanumeric)
+            && sample[at..].starts_with(char::is_alphanumeric)
+    };
+    let cuts: Vec<usize> = (0..=sample.len())
+        .filter(|&at| sample.is_char_boundary(at) && !splits_word(at))
+        .collect();
     let (mut parts, mut first) = (Vec::new(), 0);
     while first < cuts.len() {
-        let is_shared = |end: &usize| requests.iter().all(|request| request.contains(&sample[cuts[first]..*end]));
+        let is_shared = |end: &usize| {
+            requests
+                .iter()
+                .all(|request| request.contains(&sample[cuts[first]..*end]))
+        };
         let last = first + cuts[first..].partition_point(is_shared) - 1;
         if cuts[last] - cuts[first] >= MIN_FIXED_BYTES {
             parts.push(&sample[cuts[first]..cuts[last]]);

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use snaffle_calls::without_thoughts;
 use snaffle_core::{Harness, Layer, Message, View, mechanism_examples};
-use snaffle_rollout::{Fault, ModelError, Runner};
+use snaffle_runner::{Fault, ModelError, Runner};
 
 use super::{Schedule, brief};
 use crate::{Edit, Evidence, Proposer};
 
 const REPAIR_ROUNDS: usize = 2;
-const MAX_REPLY_TOKENS: u32 = 1500;
+/// The room for an edit. A served model gets more, and room to think.
+const ANSWER_TOKENS: u32 = 1500;
 /// How many failures to show, and how many lines of each. The next is tried when the context is full.
 const DETAIL: [(usize, usize); 3] = [(4, 16), (2, 10), (1, 6)];
 
@@ -27,9 +29,12 @@ pub struct ModelProposer {
 
 impl ModelProposer {
     /// `runner` holds the proposing model. Its replies are cached, so a search resumes with the same edits.
-    pub fn new(mut runner: Runner, token_budget: u64) -> Self {
-        runner.sampling.max_tokens = MAX_REPLY_TOKENS;
-        Self { runner, tokens_left: token_budget, schedule: Schedule::default() }
+    pub fn new(runner: Runner, token_budget: u64) -> Self {
+        Self {
+            runner,
+            tokens_left: token_budget,
+            schedule: Schedule::default(),
+        }
     }
 
     async fn write(
@@ -38,24 +43,33 @@ impl ModelProposer {
         focus: Option<Layer>,
         detail: (usize, usize),
     ) -> Result<Option<Edit>, ModelError> {
-        let mut view = View::new(brief::task(focus), Vec::new(), vec![Message::user(prompt(evidence, focus, detail))]);
+        let mut view = View::new(
+            brief::task(focus),
+            Vec::new(),
+            vec![Message::user(prompt(evidence, focus, detail))],
+        );
         let mut last = None;
         for _ in 0..=REPAIR_ROUNDS {
             if self.tokens_left == 0 {
                 break;
             }
-            let reply = self.runner.ask(&view).await?;
-            let spent =
-                (reply.usage.input + reply.usage.output).max(view.messages.iter().map(Message::estimate_tokens).sum());
+            let reply = self.runner.ask(&view, ANSWER_TOKENS).await?;
+            let spent = (reply.usage.input + reply.usage.output)
+                .max(view.messages.iter().map(Message::estimate_tokens).sum());
             self.tokens_left = self.tokens_left.saturating_sub(spent);
-            let files = apply(evidence.harness, &reply.text);
+            // An edit in a thought is only a draft, and may have been thrown away.
+            let answer = without_thoughts(&reply.text);
+            let files = apply(evidence.harness, answer);
             let fault = match Harness::from_files(files.clone()) {
+                _ if reply.cut_off => {
+                    "That was cut off before its end. Write a shorter edit.".to_owned()
+                }
                 Ok(edited) if edited.version() == evidence.harness.version() => {
                     "There is no fenced block with an edit.".to_owned()
                 }
-                Ok(_) => return Ok(Some(Edit::written(title(&reply.text), focus, files))),
+                Ok(_) => return Ok(Some(Edit::written(title(answer), focus, files))),
                 Err(problems) => {
-                    last = Some(Edit::written(title(&reply.text), focus, files));
+                    last = Some(Edit::written(title(answer), focus, files));
                     format!("That edit does not load:\n{problems}")
                 }
             };
@@ -71,13 +85,19 @@ impl ModelProposer {
 #[async_trait]
 impl Proposer for ModelProposer {
     async fn propose(&mut self, evidence: Evidence<'_>) -> Result<Option<Edit>, Fault> {
-        while let Some(focus) = self.schedule.next(evidence.trials).filter(|_| self.tokens_left > 0) {
+        while let Some(focus) = self
+            .schedule
+            .next(evidence.trials)
+            .filter(|_| self.tokens_left > 0)
+        {
             for detail in DETAIL {
                 match self.write(&evidence, focus, detail).await {
                     Ok(Some(edit)) => return Ok(Some(edit)),
                     Ok(None) => break,
                     Err(ModelError::ContextFull) => {}
-                    Err(error) => return Err(Fault::new(format!("the proposing model failed: {error}"))),
+                    Err(error) => {
+                        return Err(Fault::new(format!("the proposing model failed: {error}")));
+                    }
                 }
             }
         }
@@ -109,8 +129,17 @@ fn prompt(evidence: &Evidence, focus: Option<Layer>, (contrasts, lines): (usize,
 }
 
 fn title(reply: &str) -> String {
-    let line = reply.lines().map(str::trim).find(|line| !line.is_empty()).filter(|line| !line.starts_with("```"));
-    snaffle_core::shorten(&line.unwrap_or("a model's edit").replace(char::is_control, " "), 80)
+    let line = reply
+        .lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty())
+        .filter(|line| !line.starts_with("```"));
+    snaffle_core::shorten(
+        &line
+            .unwrap_or("a model's edit")
+            .replace(char::is_control, " "),
+        80,
+    )
 }
 
 /// The harness's files with a reply's fenced blocks applied.
@@ -120,18 +149,29 @@ fn apply(harness: &Harness, reply: &str) -> BTreeMap<String, String> {
         let label = opening.trim_start_matches('`');
         let fence = &opening[..opening.len() - label.len()];
         let mut in_example = false;
+        let mut is_end = false;
         let is_inside = |line: &&str| {
-            let is_end = line.trim_end() == fence && !in_example;
-            in_example = line.trim_end() == "```example" || (in_example && line.trim_end() != "```");
+            is_end = line.trim_end() == fence && !in_example;
+            in_example =
+                line.trim_end() == "```example" || (in_example && line.trim_end() != "```");
             !is_end
         };
-        let body: String = lines.by_ref().take_while(is_inside).flat_map(|line| [line, "\n"]).collect();
+        let body: String = lines
+            .by_ref()
+            .take_while(is_inside)
+            .flat_map(|line| [line, "\n"])
+            .collect();
         match label.trim().strip_prefix("file ").map(str::trim) {
-            Some(path) if Harness::reads(path) && body.trim().is_empty() => drop(files.remove(path)),
-            Some(path) if Harness::reads(path) => drop(files.insert(path.to_owned(), body)),
-            None if body.contains("[[rule]]") || label.trim() == "toml" => {
-                files.entry("harness.toml".into()).or_default().extend(["\n", &body])
+            // A block that is never closed was cut off, whatever the server says.
+            _ if !is_end => return harness.files().clone(),
+            Some(path) if Harness::reads(path) && body.trim().is_empty() => {
+                drop(files.remove(path))
             }
+            Some(path) if Harness::reads(path) => drop(files.insert(path.to_owned(), body)),
+            None if body.contains("[[rule]]") || label.trim() == "toml" => files
+                .entry("harness.toml".into())
+                .or_default()
+                .extend(["\n", &body]),
             _ => {}
         }
     }

@@ -1,5 +1,6 @@
 mod compare;
 mod gate;
 mod miner;
+mod simulation;
 mod statistics;
 mod support;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use snaffle_core::{Call, Layer, Reply};
 use snaffle_evolve::{Edit, Evidence, Evolution, Proposer};
-use snaffle_rollout::*;
+use snaffle_runner::*;
 use snaffle_store::Store;
 
 /// A number from 0 to 1 that depends only on `key`.
@@ -23,13 +23,21 @@ pub struct Quiz {
 
 impl Quiz {
     pub fn open(name: &str, confirm: usize) -> Arc<dyn Environment> {
-        let splits = [(Split::Train, 40), (Split::Confirm, confirm), (Split::Test, 100)].into_iter();
+        let splits = [
+            (Split::Train, 40),
+            (Split::Confirm, confirm),
+            (Split::Test, 100),
+        ]
+        .into_iter();
         let tasks = splits
             .flat_map(|(split, count)| {
                 (0..count).map(move |number| Task::new(format!("{split:?}-{number}"), split, ""))
             })
             .collect();
-        Arc::new(Self { name: name.into(), tasks })
+        Arc::new(Self {
+            name: name.into(),
+            tasks,
+        })
     }
 }
 
@@ -50,14 +58,22 @@ impl Environment for Quiz {
     }
 
     async fn start(&self, task: &Task) -> Result<Box<dyn World>, Fault> {
-        Ok(Box::new(Question(format!("{} {}", self.name, task.id), false)))
+        Ok(Box::new(Question(
+            format!("{} {}", self.name, task.id),
+            false,
+        )))
     }
 }
 
 #[async_trait]
 impl World for Question {
     fn briefing(&self) -> Briefing {
-        Briefing::new("", Vec::new(), &self.0, 2)
+        Briefing::new(
+            "",
+            vec![snaffle_core::Tool::new("look", "", serde_json::json!({}))],
+            &self.0,
+            2,
+        )
     }
 
     async fn execute(&mut self, _: &Call) -> Result<Feedback, Fault> {
@@ -76,28 +92,27 @@ impl World for Question {
 
 /// Right on 40% of tasks. HELP in the system text adds 20 points (LOCAL only in the quiz `a`), and HARM takes 30 away.
 /// Any change to the text draws half of the tasks again.
-pub struct Guesser;
-
-#[async_trait]
-impl Model for Guesser {
-    fn name(&self) -> &str {
-        "guesser"
-    }
-
-    fn fingerprint(&self) -> String {
-        "guesser".into()
-    }
-
-    async fn reply(&self, request: &Request<'_>) -> Result<Reply, ModelError> {
-        let (system, task, trial) = (&request.view.system, request.view.messages[0].to_text(), request.sampling.trial);
+pub fn guesser() -> snaffle_model::Loaded {
+    let guess = |question: &snaffle_model::Question| {
+        let request = question.request;
+        let (system, task) = (
+            request.system(),
+            request.messages().next().unwrap().to_text(),
+        );
+        let trial = request.body()["seed"].as_u64().unwrap() as u32;
         let has = |word: &str| f64::from(system.contains(word));
-        let chance =
-            0.4 + 0.2 * has("HELP") - 0.3 * has("HARM") + 0.6 * has("LOCAL") * f64::from(task.starts_with("a "));
-        let luck = if draw((&task, "is steady")) < 0.5 { draw(&task) } else { draw((&task, system, trial)) };
+        let chance = 0.4 + 0.2 * has("HELP") - 0.3 * has("HARM")
+            + 0.6 * has("LOCAL") * f64::from(task.starts_with("a "));
+        let luck = if draw((&task, "is steady")) < 0.5 {
+            draw(&task)
+        } else {
+            draw((&task, system, trial))
+        };
         let mut reply = Reply::text(if luck < chance { "right" } else { "wrong" });
         reply.usage.input = if system.contains("TERSE") { 50 } else { 100 };
         Ok(reply)
-    }
+    };
+    snaffle_model::Scripted::new("guesser", guess).named("guesser")
 }
 
 pub fn note(text: &str) -> String {
@@ -110,9 +125,19 @@ pub struct Scripted(pub Vec<String>);
 #[async_trait]
 impl Proposer for Scripted {
     async fn propose(&mut self, evidence: Evidence<'_>) -> Result<Option<Edit>, Fault> {
-        assert!(evidence.history.iter().all(|episode| episode.task.contains("Train")));
+        let is_held_out = |task: &str| task.contains("Confirm") || task.contains("Test");
+        assert!(
+            !evidence
+                .history
+                .iter()
+                .any(|episode| is_held_out(&episode.task))
+        );
         let edit = |tables: String| {
-            Edit::written("an edit", Some(Layer::Contract), evidence.harness.extended(&tables).unwrap().files().clone())
+            Edit::written(
+                "an edit",
+                Some(Layer::Contract),
+                evidence.harness.extended(&tables).unwrap().files().clone(),
+            )
         };
         Ok((!self.0.is_empty()).then(|| edit(self.0.remove(0))))
     }
@@ -120,5 +145,11 @@ impl Proposer for Scripted {
 
 pub fn evolution(env: Arc<dyn Environment>) -> (Evolution, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    (Evolution::new(env, Runner::new(Store::open(folder.path()).unwrap(), Arc::new(Guesser))), folder)
+    (
+        Evolution::new(
+            env,
+            Runner::new(Store::open(folder.path()).unwrap(), guesser()),
+        ),
+        folder,
+    )
 }

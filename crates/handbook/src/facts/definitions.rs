@@ -2,9 +2,20 @@
 
 use tree_sitter::Node;
 
+use super::syntax::children;
 use super::{Kind, Language, Span};
 
 const MAX_DEPTH: usize = 16;
+const TYPE_MAKERS: [&str; 8] = [
+    "TypeVar",
+    "TypeVarTuple",
+    "ParamSpec",
+    "NewType",
+    "Union",
+    "Optional",
+    "Callable",
+    "Literal",
+];
 
 struct Finder<'f> {
     language: Language,
@@ -20,16 +31,23 @@ struct Owner {
 }
 
 pub(super) fn find(language: Language, root: Node, source: &str, spans: &mut Vec<Span>) {
-    let mut finder = Finder { language, source, spans };
-    let comments =
-        children(root).take_while(|node| node.kind().ends_with("comment")).map(|node| finder.text(node).trim_end());
-    let comments: Vec<&str> = comments.filter(|text| language != Language::Rust || text.starts_with("//!")).collect();
-    finder.spans[0].doc = if language == Language::Python { finder.docstring(root) } else { comments.join("\n") };
+    let mut finder = Finder {
+        language,
+        source,
+        spans,
+    };
+    let comments = children(root)
+        .take_while(|node| node.kind().ends_with("comment"))
+        .map(|node| finder.text(node).trim_end());
+    let comments: Vec<&str> = comments
+        .filter(|text| language != Language::Rust || text.starts_with("//!"))
+        .collect();
+    finder.spans[0].doc = if language == Language::Python {
+        finder.docstring(root)
+    } else {
+        comments.join("\n")
+    };
     finder.read(root, &Owner::default(), 0);
-}
-
-fn children(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    node.named_children(&mut node.walk()).collect::<Vec<_>>().into_iter()
 }
 
 /// A type's own name, without its path or generics.
@@ -51,8 +69,17 @@ impl<'f> Finder<'f> {
 
     fn docstring(&self, body: Node) -> String {
         let first = children(body).find(|node| node.kind() != "comment");
-        let string = first.and_then(|node| if node.kind() == "string" { Some(node) } else { node.named_child(0) });
-        string.filter(|node| node.kind() == "string").map(|node| self.text(node).to_owned()).unwrap_or_default()
+        let string = first.and_then(|node| {
+            if node.kind() == "string" {
+                Some(node)
+            } else {
+                node.named_child(0)
+            }
+        });
+        string
+            .filter(|node| node.kind() == "string")
+            .map(|node| self.text(node).to_owned())
+            .unwrap_or_default()
     }
 
     fn read(&mut self, parent: Node, owner: &Owner, depth: usize) {
@@ -63,23 +90,41 @@ impl<'f> Finder<'f> {
                 .take()
                 .filter(|(_, row)| row + 1 >= outer.start_position().row)
                 .map_or(outer.start_byte(), |(start, _)| start);
-            if outer.kind().ends_with("comment") || matches!(outer.kind(), "attribute_item" | "decorator") {
-                lead = (!self.text(outer).starts_with("//!")).then(|| (start, outer.end_position().row));
+            if outer.kind().ends_with("comment")
+                || matches!(outer.kind(), "attribute_item" | "decorator")
+            {
+                lead = (!self.text(outer).starts_with("//!"))
+                    .then(|| (start, outer.end_position().row));
             } else {
-                let inner = ["definition", "declaration"].iter().find_map(|field| outer.child_by_field_name(field));
-                self.define(inner.unwrap_or(outer), start..outer.end_byte(), owner, depth);
+                let inner = ["definition", "declaration"]
+                    .iter()
+                    .find_map(|field| outer.child_by_field_name(field));
+                self.define(
+                    inner.unwrap_or(outer),
+                    start..outer.end_byte(),
+                    owner,
+                    depth,
+                );
             }
         }
     }
 
     fn define(&mut self, node: Node, bytes: std::ops::Range<usize>, owner: &Owner, depth: usize) {
-        let lead = self.source.get(bytes.start..node.start_byte()).unwrap_or_default();
+        let lead = self
+            .source
+            .get(bytes.start..node.start_byte())
+            .unwrap_or_default();
         let is_test_mark = |line: &str| {
             line.trim_start().starts_with("#[")
-                && ["#[cfg(test", "#[cfg(all(test", "test]", "::test("].iter().any(|mark| line.contains(mark))
+                && ["#[cfg(test", "#[cfg(all(test", "test]", "::test("]
+                    .iter()
+                    .any(|mark| line.contains(mark))
         };
         if lead.lines().any(is_test_mark) {
-            return self.spans.push(Span { is_test: true, ..Span::new("", Kind::Module, bytes) });
+            return self.spans.push(Span {
+                is_test: true,
+                ..Span::new("", Kind::Module, bytes)
+            });
         }
         let (body, is_top) = (node.child_by_field_name("body"), owner.prefix.is_empty());
         let (named, kind) = match node.kind() {
@@ -106,8 +151,13 @@ impl<'f> Finder<'f> {
             "type_item" if is_top => (Some(node), Kind::Type),
             "type_declaration" => (node.named_child(0), Kind::Type),
             "const_item" | "static_item" if is_top => (Some(node), Kind::Constant),
-            "lexical_declaration" | "variable_declaration" | "const_declaration" | "var_declaration" => {
-                let value = node.named_child(0).and_then(|declarator| declarator.child_by_field_name("value"));
+            "lexical_declaration"
+            | "variable_declaration"
+            | "const_declaration"
+            | "var_declaration" => {
+                let value = node
+                    .named_child(0)
+                    .and_then(|declarator| declarator.child_by_field_name("value"));
                 (
                     node.named_child(0),
                     if value.is_some_and(|value| value.kind().contains("function")) {
@@ -117,21 +167,44 @@ impl<'f> Finder<'f> {
                     },
                 )
             }
-            "expression_statement" | "assignment" if is_top && self.language == Language::Python => {
-                let assignment = if node.kind() == "assignment" { Some(node) } else { node.named_child(0) };
+            "expression_statement" | "assignment"
+                if is_top && self.language == Language::Python =>
+            {
+                let assignment = if node.kind() == "assignment" {
+                    Some(node)
+                } else {
+                    node.named_child(0)
+                };
+                let assignment = assignment.filter(|node| {
+                    node.kind() == "assignment" && !self.text(*node).starts_with("__")
+                });
+                let is_type = assignment.is_some_and(|assignment| self.assigns_type(assignment));
                 (
-                    assignment.filter(|node| node.kind() == "assignment" && !self.text(*node).starts_with("__")),
-                    Kind::Constant,
+                    assignment,
+                    if is_type { Kind::Type } else { Kind::Constant },
                 )
             }
             "impl_item" => {
-                let prefix = format!("{}.", bare_type(self.field(node, "type").unwrap_or_default()));
-                let implements = self.field(node, "trait").map(|name| bare_type(name).into()).into_iter().collect();
+                let prefix = format!(
+                    "{}.",
+                    bare_type(self.field(node, "type").unwrap_or_default())
+                );
+                let implements = self
+                    .field(node, "trait")
+                    .map(|name| bare_type(name).into())
+                    .into_iter()
+                    .collect();
                 let owner = Owner { prefix, implements };
-                return body.into_iter().for_each(|body| self.read(body, &owner, depth + 1));
+                if let Some(body) = body {
+                    self.read(body, &owner, depth + 1);
+                }
+                return;
             }
             "mod_item" | "internal_module" | "module" => {
-                return body.into_iter().for_each(|body| self.read(body, owner, depth + 1));
+                if let Some(body) = body {
+                    self.read(body, owner, depth + 1);
+                }
+                return;
             }
             kind if kind == "block"
                 || kind == "ERROR"
@@ -142,36 +215,81 @@ impl<'f> Finder<'f> {
             }
             _ => return,
         };
-        let name = named.and_then(|node| node.child_by_field_name("name").or(node.child_by_field_name("left")));
-        let Some(name) = name.filter(|name| name.kind().ends_with("identifier")) else { return };
-        let receiver =
-            self.field(node, "receiver").map(|receiver| format!("{}.", bare_type(receiver.trim_matches(['(', ')']))));
+        let name = named.and_then(|node| {
+            node.child_by_field_name("name")
+                .or(node.child_by_field_name("left"))
+        });
+        let Some(name) = name.filter(|name| name.kind().ends_with("identifier")) else {
+            return;
+        };
+        let receiver = self
+            .field(node, "receiver")
+            .map(|receiver| format!("{}.", bare_type(receiver.trim_matches(['(', ')']))));
         let mut span = Span::new(
-            format!("{}{}", receiver.as_ref().unwrap_or(&owner.prefix), self.text(name).trim_start_matches("r#")),
+            format!(
+                "{}{}",
+                receiver.as_ref().unwrap_or(&owner.prefix),
+                self.text(name).trim_start_matches("r#")
+            ),
             kind,
             bytes,
         );
         span.head = name.start_byte()..body.map_or(name.end_byte(), |body| body.start_byte());
         span.doc = match body {
             Some(body) if self.language == Language::Python => self.docstring(body),
-            _ => lead.lines().filter(|line| line.trim_start().starts_with(['/', '*'])).collect::<Vec<_>>().join("\n"),
+            _ => lead
+                .lines()
+                .filter(|line| line.trim_start().starts_with(['/', '*']))
+                .collect::<Vec<_>>()
+                .join("\n"),
         };
-        span.implements = if kind == Kind::Type { self.bases(node) } else { owner.implements.clone() };
-        let inside = Owner { prefix: format!("{}.", span.name), implements: span.implements.clone() };
+        span.implements = if kind == Kind::Type {
+            self.bases(node)
+        } else {
+            owner.implements.clone()
+        };
+        let inside = Owner {
+            prefix: format!("{}.", span.name),
+            implements: span.implements.clone(),
+        };
         self.spans.push(span);
-        if let Some(body) = body.filter(|_| node.kind().contains("class") || node.kind() == "trait_item") {
+        if let Some(body) =
+            body.filter(|_| node.kind().contains("class") || node.kind() == "trait_item")
+        {
             self.read(body, &inside, depth + 1);
         }
     }
 
+    /// Python declares type variables and aliases as it does constants.
+    fn assigns_type(&self, assignment: Node) -> bool {
+        let value = self.field(assignment, "right").unwrap_or_default();
+        let is_made_so = value
+            .split_once(['(', '['])
+            .is_some_and(|(maker, _)| TYPE_MAKERS.contains(&bare_type(maker)));
+        is_made_so
+            || self
+                .field(assignment, "type")
+                .is_some_and(|annotation| annotation.ends_with("TypeAlias"))
+    }
+
     fn bases(&self, node: Node) -> Vec<Box<str>> {
         let heritage = children(node).filter(|child| {
-            matches!(child.kind(), "argument_list" | "class_heritage" | "extends_type_clause" | "trait_bounds")
+            matches!(
+                child.kind(),
+                "argument_list" | "class_heritage" | "extends_type_clause" | "trait_bounds"
+            )
         });
-        let lists = heritage
-            .map(|list| self.text(list).trim_start_matches(['(', ':']).replace(" implements ", ",").replace('+', ","));
+        let lists = heritage.map(|list| {
+            self.text(list)
+                .trim_start_matches(['(', ':'])
+                .replace(" implements ", ",")
+                .replace('+', ",")
+        });
         let names = |list: String| {
-            list.split(',').filter(|part| !part.contains('=')).map(|part| bare_type(part).into()).collect::<Vec<_>>()
+            list.split(',')
+                .filter(|part| !part.contains('='))
+                .map(|part| bare_type(part).into())
+                .collect::<Vec<_>>()
         };
         lists.flat_map(names).collect()
     }

@@ -37,7 +37,9 @@ impl Language {
             "toml" => Self::Toml,
             "j2" | "jinja" | "jinja2" | "prompt" | "tmpl" | "hbs" | "mustache" => Self::Prompt,
             "md" | "txt"
-                if ["prompt", "template", "skill", "instruction", "policy"].iter().any(|sign| lower.contains(sign)) =>
+                if ["prompt", "template", "skill", "instruction", "policy"]
+                    .iter()
+                    .any(|sign| lower.contains(sign)) =>
             {
                 Self::Prompt
             }
@@ -61,14 +63,29 @@ impl Language {
         !matches!(self, Self::Yaml | Self::Toml | Self::Prompt)
     }
 
+    /// Whether code in one can use a name that is defined in the other.
+    pub(crate) fn links_with(self, other: Self) -> bool {
+        let is_script =
+            |language| matches!(language, Self::TypeScript | Self::Tsx | Self::JavaScript);
+        self == other || (is_script(self) && is_script(other))
+    }
+
     /// The syntax tree, if this language has a grammar and the parse ends in time.
     pub fn parse(self, source: &str) -> Option<Tree> {
         let (mut parser, started) = (Parser::new(), Instant::now());
         parser.set_language(&self.grammar()?).ok()?;
         let mut progress = |_: &ParseState| {
-            if started.elapsed() < PARSE_DEADLINE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if started.elapsed() < PARSE_DEADLINE {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         };
         let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
-        parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)))
+        parser.parse_with_options(
+            &mut read,
+            None,
+            Some(ParseOptions::new().progress_callback(&mut progress)),
+        )
     }
 }

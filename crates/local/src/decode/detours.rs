@@ -23,8 +23,19 @@ pub struct Detours {
 
 impl Detours {
     pub fn new(avoid: Vec<Call>) -> Detours {
-        let tries_left = if avoid.is_empty() { 0 } else { 2 * avoid.len() + SPARE_TRIES };
-        Detours { avoid, untried: Vec::new(), cost: 0.0, tries_left, reached: Vec::new(), turned_at: 0 }
+        let tries_left = if avoid.is_empty() {
+            0
+        } else {
+            2 * avoid.len() + SPARE_TRIES
+        };
+        Detours {
+            avoid,
+            untried: Vec::new(),
+            cost: 0.0,
+            tries_left,
+            reached: Vec::new(),
+            turned_at: 0,
+        }
     }
 
     pub fn are_possible(&self) -> bool {
@@ -47,7 +58,11 @@ impl Detours {
             if taken.iter().any(|other| piece.starts_with(other)) {
                 continue;
             }
-            let penalty = if taken.iter().any(|other| other.starts_with(piece)) { LAST_RESORT } else { 0.0 };
+            let penalty = if taken.iter().any(|other| other.starts_with(piece)) {
+                LAST_RESORT
+            } else {
+                0.0
+            };
             let cost = self.cost + penalty + logits[chosen as usize] - logits[token as usize];
             self.untried.push(([reply, &[token]].concat(), cost));
             taken.push(piece);
@@ -64,11 +79,15 @@ impl Detours {
         }
         // Another spelling of a call, as in a number's last digits: later turns would change even less.
         if self.reached.iter().any(|earlier| earlier == calls) {
-            let later = self.untried.iter_mut().filter(|(start, _)| start.len() >= self.turned_at);
+            let later = self
+                .untried
+                .iter_mut()
+                .filter(|(start, _)| start.len() >= self.turned_at);
             later.for_each(|(_, cost)| *cost += LAST_RESORT);
         }
         self.reached.push(calls.to_vec());
-        let best = (0..self.untried.len()).min_by(|&a, &b| self.untried[a].1.total_cmp(&self.untried[b].1))?;
+        let best = (0..self.untried.len())
+            .min_by(|&a, &b| self.untried[a].1.total_cmp(&self.untried[b].1))?;
         let (reply, cost) = self.untried.remove(best);
         (self.cost, self.turned_at) = (cost % LAST_RESORT, reply.len());
         self.tries_left -= 1;

@@ -20,21 +20,36 @@ const MAX_DIGITS: usize = 18;
 
 /// Matches what follows the format's opener.
 pub fn one_call(tools: &[Tool], format: CallFormat) -> Result<Matcher, Error> {
-    let mut builder = Builder { nodes: vec![Node::Done] };
+    let mut builder = Builder {
+        nodes: vec![Node::Done],
+    };
     let (open, close) = format.brackets();
     let end = builder.text(&format!("}}{close}{}", format.closer), 0);
     let calls = tools.iter().filter_map(|tool| {
         let parameters = &tool.definition["parameters"];
-        let arguments = builder.object(parameters, parameters["additionalProperties"] == true, FREE_DEPTH, end)?;
-        Some(builder.text(&format!(r#"{open}{{"name": {}, "arguments": "#, json::spaced(&tool.name)), arguments))
+        let arguments = builder.object(
+            parameters,
+            parameters["additionalProperties"] == true,
+            FREE_DEPTH,
+            end,
+        )?;
+        Some(builder.text(
+            &format!(
+                r#"{open}{{"name": {}, "arguments": "#,
+                json::spaced(&tool.name)
+            ),
+            arguments,
+        ))
     });
     let calls = calls.collect();
     if builder.is_full() {
-        return Err(Error::BadRequest("the tools' schemas are too large to constrain a call".into()));
+        return Err(Error::BadRequest(
+            "the tools' schemas are too large to constrain a call".into(),
+        ));
     }
-    let start = builder
-        .any_of(calls)
-        .ok_or_else(|| Error::BadRequest("a call is required, but there is no tool that can be called".into()))?;
+    let start = builder.any_of(calls).ok_or_else(|| {
+        Error::BadRequest("a call is required, but there is no tool that can be called".into())
+    })?;
     Ok(Matcher::new(builder.nodes, start))
 }
 
@@ -50,13 +65,24 @@ impl Builder {
         let options = if let Some(constant) = schema.get("const") {
             vec![self.text(&json::spaced(constant), next)]
         } else if let Some(values) = schema["enum"].as_array() {
-            values.iter().map(|value| self.text(&json::spaced(value), next)).collect()
-        } else if let Some(schemas) =
-            schema["anyOf"].as_array().or(schema["oneOf"].as_array()).filter(|_| schema["type"].is_null())
+            values
+                .iter()
+                .map(|value| self.text(&json::spaced(value), next))
+                .collect()
+        } else if let Some(schemas) = schema["anyOf"]
+            .as_array()
+            .or(schema["oneOf"].as_array())
+            .filter(|_| schema["type"].is_null())
         {
-            schemas.iter().filter_map(|schema| self.value(schema, depth, next)).collect()
+            schemas
+                .iter()
+                .filter_map(|schema| self.value(schema, depth, next))
+                .collect()
         } else {
-            types(schema, depth).into_iter().filter_map(|name| self.typed(name, schema, depth, next)).collect()
+            types(schema, depth)
+                .into_iter()
+                .filter_map(|name| self.typed(name, schema, depth, next))
+                .collect()
         };
         self.any_of(options)
     }
@@ -75,11 +101,28 @@ impl Builder {
     }
 
     /// Keys come in the schema's order. Any keys may come only if it lists none and `may_be_free`.
-    fn object(&mut self, schema: &Value, may_be_free: bool, depth: usize, next: NodeId) -> Option<NodeId> {
-        let required: Vec<_> = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-        let listed = schema["properties"].as_object().into_iter().flatten().map(|(key, schema)| (key.as_str(), schema));
-        let unlisted =
-            required.iter().filter(|key| schema["properties"].get(key).is_none()).map(|key| (*key, &Value::Null));
+    fn object(
+        &mut self,
+        schema: &Value,
+        may_be_free: bool,
+        depth: usize,
+        next: NodeId,
+    ) -> Option<NodeId> {
+        let required: Vec<_> = schema["required"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .collect();
+        let listed = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, schema)| (key.as_str(), schema));
+        let unlisted = required
+            .iter()
+            .filter(|key| schema["properties"].get(key).is_none())
+            .map(|key| (*key, &Value::Null));
         let properties: Vec<_> = listed.chain(unlisted).collect();
         let close = self.text("}", next);
         if properties.is_empty() && may_be_free {
@@ -106,7 +149,10 @@ impl Builder {
             let after_comma = self.text(", ", member);
             (first, later) = match is_required {
                 true => (member, after_comma),
-                false => (self.either(vec![member, first]), self.either(vec![after_comma, later])),
+                false => (
+                    self.either(vec![member, first]),
+                    self.either(vec![after_comma, later]),
+                ),
             };
         }
         Some(self.text("{", first))
@@ -114,9 +160,12 @@ impl Builder {
 
     fn array(&mut self, schema: &Value, depth: usize, next: NodeId) -> Option<NodeId> {
         let items = &schema["items"];
-        let item = |builder: &mut Builder, next| builder.value(items, inner_depth(items, depth), next);
+        let item =
+            |builder: &mut Builder, next| builder.value(items, inner_depth(items, depth), next);
         let least = schema["minItems"].as_u64().unwrap_or(0);
-        let most = schema["maxItems"].as_u64().filter(|&most| most <= MAX_COUNTED_ITEMS.max(least));
+        let most = schema["maxItems"]
+            .as_u64()
+            .filter(|&most| most <= MAX_COUNTED_ITEMS.max(least));
         let close = self.text("]", next);
         // Start from the last item that needs counting, and put the others before it.
         let mut start = match most {
@@ -127,15 +176,28 @@ impl Builder {
         for written in (1..most.unwrap_or(least)).rev() {
             let Some(following) = start else { break };
             let more = self.text(", ", following);
-            let after = if written >= least { self.either(vec![more, close]) } else { more };
+            let after = if written >= least {
+                self.either(vec![more, close])
+            } else {
+                more
+            };
             start = item(self, after);
         }
-        let body = self.any_of(start.into_iter().chain((least == 0).then_some(close)).collect())?;
+        let body = self.any_of(
+            start
+                .into_iter()
+                .chain((least == 0).then_some(close))
+                .collect(),
+        )?;
         Some(self.text("[", body))
     }
 
     /// One or more of `item`, with commas between.
-    fn repeated(&mut self, next: NodeId, item: impl FnOnce(&mut Builder, NodeId) -> Option<NodeId>) -> Option<NodeId> {
+    fn repeated(
+        &mut self,
+        next: NodeId,
+        item: impl FnOnce(&mut Builder, NodeId) -> Option<NodeId>,
+    ) -> Option<NodeId> {
         let after = self.either(Vec::new());
         let start = item(self, after)?;
         let again = self.text(", ", start);
@@ -146,7 +208,8 @@ impl Builder {
     fn string(&mut self, next: NodeId) -> NodeId {
         let inside = self.either(Vec::new());
         let mut options = vec![self.text("\"", next)];
-        options.extend([b' '..=b'!', b'#'..=b'[', b']'..=0x7f].map(|plain| self.byte(plain, inside)));
+        options
+            .extend([b' '..=b'!', b'#'..=b'[', b']'..=0x7f].map(|plain| self.byte(plain, inside)));
         options.extend([self.escape(inside), self.multibyte_character(inside)]);
         self.nodes[inside] = Node::Either(options);
         self.text("\"", inside)
@@ -159,10 +222,22 @@ impl Builder {
         let second = self.class(&hex, third);
         // Surrogates, from D800 on, are left out: half a pair is not valid JSON.
         let below_surrogates = self.byte(b'0'..=b'7', third);
-        let not_d = self.class(&[b'0'..=b'9', b'a'..=b'c', b'e'..=b'f', b'A'..=b'C', b'E'..=b'F'], second);
+        let not_d = self.class(
+            &[
+                b'0'..=b'9',
+                b'a'..=b'c',
+                b'e'..=b'f',
+                b'A'..=b'C',
+                b'E'..=b'F',
+            ],
+            second,
+        );
         let d = self.words(&["d", "D"], below_surrogates);
         let first = self.either(vec![not_d, d]);
-        let options = vec![self.text("u", first), self.words(&["\"", "\\", "/", "b", "f", "n", "r", "t"], next)];
+        let options = vec![
+            self.text("u", first),
+            self.words(&["\"", "\\", "/", "b", "f", "n", "r", "t"], next),
+        ];
         let kind = self.either(options);
         self.text("\\", kind)
     }
@@ -222,12 +297,17 @@ impl Builder {
     }
 
     fn class(&mut self, ranges: &[RangeInclusive<u8>], next: NodeId) -> NodeId {
-        let options = ranges.iter().map(|range| self.byte(range.clone(), next)).collect();
+        let options = ranges
+            .iter()
+            .map(|range| self.byte(range.clone(), next))
+            .collect();
         self.either(options)
     }
 
     fn text(&mut self, text: &str, next: NodeId) -> NodeId {
-        text.bytes().rev().fold(next, |next, byte| self.byte(byte..=byte, next))
+        text.bytes()
+            .rev()
+            .fold(next, |next, byte| self.byte(byte..=byte, next))
     }
 
     fn any_of(&mut self, options: Vec<NodeId>) -> Option<NodeId> {
@@ -261,5 +341,9 @@ fn types(schema: &Value, depth: usize) -> Vec<&str> {
 
 /// Only nesting that no schema describes counts towards the bound.
 fn inner_depth(schema: &Value, depth: usize) -> usize {
-    if schema.is_object() { depth } else { depth.saturating_sub(1) }
+    if schema.is_object() {
+        depth
+    } else {
+        depth.saturating_sub(1)
+    }
 }

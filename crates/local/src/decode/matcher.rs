@@ -22,28 +22,40 @@ pub struct Matcher {
 impl Matcher {
     pub fn new(nodes: Vec<Node>, start: NodeId) -> Matcher {
         let nodes: Arc<[Node]> = nodes.into();
-        Matcher { live: settle(&nodes, vec![start]), nodes }
+        Matcher {
+            live: settle(&nodes, vec![start]),
+            nodes,
+        }
     }
 
     /// The matcher after `bytes`, if they are allowed here.
     pub fn after(&self, bytes: &[u8]) -> Option<Matcher> {
         let mut live: Option<Vec<NodeId>> = None;
         for byte in bytes {
-            let moves = live.as_ref().unwrap_or(&self.live).iter().filter_map(|&id| match &self.nodes[id] {
-                Node::Byte(range, next) if range.contains(byte) => Some(*next),
-                _ => None,
-            });
+            let moves = live
+                .as_ref()
+                .unwrap_or(&self.live)
+                .iter()
+                .filter_map(|&id| match &self.nodes[id] {
+                    Node::Byte(range, next) if range.contains(byte) => Some(*next),
+                    _ => None,
+                });
             let moved: Vec<_> = moves.collect();
             if moved.is_empty() {
                 return None;
             }
             live = Some(settle(&self.nodes, moved));
         }
-        Some(Matcher { nodes: self.nodes.clone(), live: live? })
+        Some(Matcher {
+            nodes: self.nodes.clone(),
+            live: live?,
+        })
     }
 
     pub fn is_done(&self) -> bool {
-        self.live.iter().any(|&id| matches!(self.nodes[id], Node::Done))
+        self.live
+            .iter()
+            .any(|&id| matches!(self.nodes[id], Node::Done))
     }
 
     /// For each byte, whether it may come next.

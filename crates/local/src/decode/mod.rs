@@ -59,14 +59,25 @@ impl Generation {
         listener: Option<UnboundedSender<String>>,
     ) -> Result<Generation, Error> {
         if prompt.len() >= context {
-            return Err(Error::ContextFull { prompt_tokens: prompt.len(), limit: context });
+            return Err(Error::ContextFull {
+                prompt_tokens: prompt.len(),
+                limit: context,
+            });
         }
         if prompt.is_empty() {
             return Err(Error::BadRequest("the prompt is empty".into()));
         }
-        let grammar = request.required.as_deref().map(|tools| grammar::one_call(tools, format)).transpose()?;
+        let grammar = request
+            .required
+            .as_deref()
+            .map(|tools| grammar::one_call(tools, format))
+            .transpose()?;
         let reads_calls = request.reads_calls || grammar.is_some();
-        let markers = request.stop.iter().cloned().chain(reads_calls.then(|| format.opener.to_owned()));
+        let markers = request
+            .stop
+            .iter()
+            .cloned()
+            .chain(reads_calls.then(|| format.opener.to_owned()));
         let mut generation = Generation {
             opener_token: vocabulary.control(format.opener),
             prompt_len: prompt.len(),
@@ -77,7 +88,11 @@ impl Generation {
             sampler: Sampler::new(&request),
             stream: listener.map(|sender| Stream::new(sender, markers.collect())),
             detours: Detours::new(request.avoid),
-            stop: if grammar.is_some() { Vec::new() } else { request.stop },
+            stop: if grammar.is_some() {
+                Vec::new()
+            } else {
+                request.stop
+            },
             parallel_calls: request.parallel_calls,
             cut_short: false,
             vocabulary,
@@ -162,8 +177,13 @@ impl Generation {
         // Text before a call may have been streamed, so only choices inside one can be undone.
         if self.detours.are_possible() && find(&self.text, self.format.opener).is_some() {
             let candidates = sampler::ranked(logits, vocabulary, matcher);
-            self.detours
-                .note(&self.tokens[self.prompt_len..], token, logits, candidates, |token| vocabulary.bytes(token));
+            self.detours.note(
+                &self.tokens[self.prompt_len..],
+                token,
+                logits,
+                candidates,
+                |token| vocabulary.bytes(token),
+            );
         }
         self.push(token);
         self.push_forced("")
@@ -186,11 +206,19 @@ impl Generation {
         let forced = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let text = format!("{lead}{forced}");
         let mut tokens = self.vocabulary.encode_text(&text)?;
-        let spelled: Vec<u8> = tokens.iter().flat_map(|&token| self.vocabulary.bytes(token)).copied().collect();
+        let spelled: Vec<u8> = tokens
+            .iter()
+            .flat_map(|&token| self.vocabulary.bytes(token))
+            .copied()
+            .collect();
         if spelled != text.as_bytes() {
             // The tokenizer altered the text. The model can still spell it out, piece by piece.
             tokens = self.vocabulary.encode_text(lead)?;
-        } else if !completes && tokens.last().is_some_and(|&last| self.vocabulary.bytes(last).len() <= forced.len()) {
+        } else if !completes
+            && tokens
+                .last()
+                .is_some_and(|&last| self.vocabulary.bytes(last).len() <= forced.len())
+        {
             // The model may prefer a token that joins the last piece to what follows.
             tokens.pop();
         }
@@ -203,10 +231,17 @@ impl Generation {
             return;
         }
         self.tokens.push(token);
-        let bytes =
-            if Some(token) == self.opener_token { self.format.opener.as_bytes() } else { self.vocabulary.bytes(token) };
+        let bytes = if Some(token) == self.opener_token {
+            self.format.opener.as_bytes()
+        } else {
+            self.vocabulary.bytes(token)
+        };
         self.text.extend(bytes);
-        self.matcher = match (&self.matcher, &self.grammar, self.text.get(self.format.opener.len()..)) {
+        self.matcher = match (
+            &self.matcher,
+            &self.grammar,
+            self.text.get(self.format.opener.len()..),
+        ) {
             (Some(matcher), ..) => matcher.after(bytes),
             (None, Some(grammar), Some([])) => Some(grammar.clone()),
             (None, Some(grammar), Some(call)) => grammar.after(call),
@@ -233,20 +268,28 @@ impl Generation {
     }
 
     fn ends_turn(&self) -> bool {
-        self.tokens[self.prompt_len..].last().is_some_and(|token| self.vocabulary.ends.contains(token))
+        self.tokens[self.prompt_len..]
+            .last()
+            .is_some_and(|token| self.vocabulary.ends.contains(token))
     }
 
     fn stop_position(&self) -> Option<usize> {
-        self.stop.iter().filter_map(|stop| find(&self.text, stop)).min()
+        self.stop
+            .iter()
+            .filter_map(|stop| find(&self.text, stop))
+            .min()
     }
 
     fn has_made_all_calls(&self) -> bool {
         let one_block_is_all = self.format.is_list || !self.parallel_calls;
-        one_block_is_all && matches!(self.text.trim_ascii_end().last(), Some(b'>' | b']')) && !self.parse().1.is_empty()
+        one_block_is_all
+            && matches!(self.text.trim_ascii_end().last(), Some(b'>' | b']'))
+            && !self.parse().1.is_empty()
     }
 
     fn parse(&self) -> (String, Vec<Call>) {
-        let text = String::from_utf8_lossy(&self.text[..self.stop_position().unwrap_or(self.text.len())]);
+        let text =
+            String::from_utf8_lossy(&self.text[..self.stop_position().unwrap_or(self.text.len())]);
         if !self.reads_calls {
             return (text.into_owned(), Vec::new());
         }
@@ -259,5 +302,6 @@ impl Generation {
 }
 
 fn find(text: &[u8], needle: &str) -> Option<usize> {
-    text.windows(needle.len()).position(|window| window == needle.as_bytes())
+    text.windows(needle.len())
+        .position(|window| window == needle.as_bytes())
 }

@@ -1,6 +1,6 @@
 //! Fetches single files from a hub: resumable, checked, and with bounded patience.
 
-use super::{CONFIG, is_plain_name, progress, variable};
+use super::{CONFIG, hub_home, is_plain_name, progress, variable};
 use crate::{Error, Options};
 use reqwest::header::{LOCATION, RANGE};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url, redirect::Policy};
@@ -38,17 +38,30 @@ impl Hub {
         #[allow(deprecated, reason = "ring is the provider that builds without cmake")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let endpoint = options.hub.clone().or_else(|| variable("HF_ENDPOINT"));
-        let endpoint = endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
+        let endpoint = endpoint
+            .as_deref()
+            .unwrap_or("https://huggingface.co")
+            .trim_end_matches('/');
         let client = |policy| {
             // A proxy would take a loopback address for its own.
-            let builder = if is_loopback(endpoint) { Client::builder().no_proxy() } else { Client::builder() };
-            let builder = builder.user_agent(concat!("snaffle/", env!("CARGO_PKG_VERSION"))).redirect(policy);
-            builder.connect_timeout(CONNECT).read_timeout(stall_timeout(options)).build().map_err(network)
+            let builder = if is_loopback(endpoint) {
+                Client::builder().no_proxy()
+            } else {
+                Client::builder()
+            };
+            let builder = builder
+                .user_agent(concat!("snaffle/", env!("CARGO_PKG_VERSION")))
+                .redirect(policy);
+            builder
+                .connect_timeout(CONNECT)
+                .read_timeout(stall_timeout(options))
+                .build()
+                .map_err(network)
         };
         Ok(Hub {
             repo: repo.to_owned(),
             endpoint: endpoint.to_owned(),
-            token: variable("HF_TOKEN"),
+            token: hub_home::token(),
             following: client(Policy::limited(MAX_REDIRECTS))?,
             direct: client(Policy::none())?,
         })
@@ -58,7 +71,12 @@ impl Hub {
         let commit = retry(|| self.metadata("main", CONFIG)).await?.commit;
         commit
             .filter(|commit| is_plain_name(commit))
-            .ok_or_else(|| Error::Download(format!("{} names no commit for {}", self.endpoint, self.repo)))
+            .ok_or_else(|| {
+                Error::Download(format!(
+                    "{} names no commit for {}",
+                    self.endpoint, self.repo
+                ))
+            })
     }
 
     /// Puts the file `name` into `folder`. It gets its name only after it has been checked.
@@ -69,16 +87,22 @@ impl Hub {
         }
         let expected = retry(|| self.metadata(commit, name)).await?;
         let partial = folder.join(format!("{name}.part"));
-        let bar = progress(format!("downloading {}/{name}", self.repo), expected.size.unwrap_or(0));
+        let bar = progress(
+            format!("downloading {}/{name}", self.repo),
+            expected.size.unwrap_or(0),
+        );
         retry(|| self.resume(commit, name, &partial, expected.size, &bar)).await?;
         let name = format!("{}/{name}", self.repo);
         crate::blocking(move || {
             if let Some(fault) = fault(&partial, &expected).map_err(Error::io(&partial))? {
                 std::fs::remove_file(&partial).map_err(Error::io(&partial))?;
-                return Err(Error::Download(format!("{name} has the wrong {fault}, and was discarded")));
+                return Err(Error::Download(format!(
+                    "{name} has the wrong {fault}, and was discarded"
+                )));
             }
             let file = std::fs::OpenOptions::new().append(true).open(&partial);
-            file.and_then(|file| file.sync_all()).map_err(Error::io(&partial))?;
+            file.and_then(|file| file.sync_all())
+                .map_err(Error::io(&partial))?;
             std::fs::rename(&partial, &path).map_err(Error::io(&path))
         })
         .await
@@ -87,11 +111,13 @@ impl Hub {
     async fn metadata(&self, revision: &str, name: &str) -> Result<Metadata, Error> {
         let mut url = self.url(revision, name)?;
         for _ in 0..MAX_REDIRECTS {
-            let response = self.send(self.direct.request(Method::HEAD, url.clone()), name).await?;
+            let response = self
+                .send(self.direct.request(Method::HEAD, url.clone()), name)
+                .await?;
             let header = |name: &str| response.headers().get(name)?.to_str().ok();
             let moved = header(LOCATION.as_str()).and_then(|location| url.join(location).ok());
-            if let Some(moved) =
-                moved.filter(|moved| moved.origin() == url.origin() && header("x-linked-size").is_none())
+            if let Some(moved) = moved
+                .filter(|moved| moved.origin() == url.origin() && header("x-linked-size").is_none())
             {
                 url = moved;
                 continue;
@@ -104,7 +130,9 @@ impl Hub {
                 .trim_matches('"');
             return Ok(Metadata {
                 commit: header("x-repo-commit").map(str::to_owned),
-                size: header("x-linked-size").or(own_size).and_then(|size| size.parse().ok()),
+                size: header("x-linked-size")
+                    .or(own_size)
+                    .and_then(|size| size.parse().ok()),
                 // Large files are tagged with their SHA-256, small ones with a shorter git hash.
                 sha256: (etag.len() == 64).then(|| etag.to_ascii_lowercase()),
             });
@@ -121,7 +149,11 @@ impl Hub {
         bar: &indicatif::ProgressBar,
     ) -> Result<(), Error> {
         let io = Error::io(partial);
-        let mut file = std::fs::OpenOptions::new().create(true).append(true).open(partial).map_err(&io)?;
+        let mut file = std::fs::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(partial)
+            .map_err(&io)?;
         let mut have = file.metadata().map_err(&io)?.len();
         if size.is_some_and(|size| have >= size) {
             return Ok(());
@@ -145,14 +177,24 @@ impl Hub {
             }
         }
         if size.is_some_and(|size| have < size) {
-            return Err(Error::Download(format!("{name} was cut off after {have} bytes")));
+            return Err(Error::Download(format!(
+                "{name} was cut off after {have} bytes"
+            )));
         }
         Ok(())
     }
 
     fn url(&self, revision: &str, name: &str) -> Result<Url, Error> {
-        Url::parse(&format!("{}/{}/resolve/{revision}/{name}", self.endpoint, self.repo))
-            .map_err(|error| Error::NotFound(format!("the hub address `{}` is not a URL: {error}", self.endpoint)))
+        Url::parse(&format!(
+            "{}/{}/resolve/{revision}/{name}",
+            self.endpoint, self.repo
+        ))
+        .map_err(|error| {
+            Error::NotFound(format!(
+                "the hub address `{}` is not a URL: {error}",
+                self.endpoint
+            ))
+        })
     }
 
     async fn send(&self, mut request: RequestBuilder, name: &str) -> Result<Response, Error> {
@@ -164,27 +206,35 @@ impl Hub {
         match response.status().as_u16() {
             401 | 403 => Err(Error::NotFound(format!(
                 "{endpoint} refuses {repo}/{name}: the repository is gated, private or missing. \
-                 Check its name, accept its terms on the hub, and set HF_TOKEN"
+                 Check its name, accept its terms on the hub, and set HF_TOKEN or run `hf auth login`"
             ))),
-            404 if name == CONFIG => {
-                Err(Error::NotFound(format!("{endpoint} has no model {repo}, and no folder has that name")))
-            }
-            404 => Err(Error::NotFound(format!("{repo} on {endpoint} has no {name}"))),
+            404 if name == CONFIG => Err(Error::NotFound(format!(
+                "{endpoint} has no model {repo}, and no folder has that name"
+            ))),
+            404 => Err(Error::NotFound(format!(
+                "{repo} on {endpoint} has no {name}"
+            ))),
             _ => response.error_for_status().map_err(network),
         }
     }
 }
 
 fn stall_timeout(options: &Options) -> Duration {
-    let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
-    let from_environment = seconds.filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
+    let seconds =
+        variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
+    let from_environment = seconds
+        .filter(|&seconds| seconds > 0)
+        .map(|seconds| Duration::from_secs(seconds.into()));
     options.stall_timeout.or(from_environment).unwrap_or(STALL)
 }
 
 fn is_loopback(endpoint: &str) -> bool {
     Url::parse(endpoint).is_ok_and(|url| {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        host == "localhost"
+            || host
+                .parse()
+                .is_ok_and(|address: IpAddr| address.is_loopback())
     })
 }
 
@@ -197,11 +247,17 @@ fn fault(path: &Path, expected: &Metadata) -> std::io::Result<Option<&'static st
     Ok(if expected.size.is_some_and(|expected| expected != size) {
         Some("size")
     } else {
-        expected.sha256.as_ref().filter(|expected| **expected != sha256).map(|_| "checksum")
+        expected
+            .sha256
+            .as_ref()
+            .filter(|expected| **expected != sha256)
+            .map(|_| "checksum")
     })
 }
 
-async fn retry<T, F: Future<Output = Result<T, Error>>>(attempt: impl Fn() -> F) -> Result<T, Error> {
+async fn retry<T, F: Future<Output = Result<T, Error>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T, Error> {
     for failures in 0..ATTEMPTS - 1 {
         match attempt().await {
             Err(Error::Download(_)) => tokio::time::sleep(FIRST_PAUSE * 2u32.pow(failures)).await,

@@ -6,10 +6,25 @@ use super::*;
 /// Names the mirrored commit. It is written last, so its presence means that all files have been fetched.
 const COMPLETE: &str = "commit";
 
-pub async fn fetch(repo: &str, cache: &Path, options: &Options) -> Result<ModelFiles, Error> {
+pub async fn fetch(
+    repo: &str,
+    purpose: Purpose,
+    cache: &Path,
+    options: &Options,
+) -> Result<ModelFiles, Error> {
     let root = cache.join("models").join(repo.replace('/', "--"));
     if let Some(files) = mirrored(repo, &root)? {
         return Ok(files);
+    }
+    if let Some(files) = hub_home::snapshot(repo).filter(|files| can_serve(&files.folder, purpose))
+    {
+        purpose.check_config(&files.folder)?;
+        return Ok(files);
+    }
+    if hub_home::is_offline() {
+        return Err(Error::NotFound(format!(
+            "{repo} is in no cache, and HF_HUB_OFFLINE forbids downloading it"
+        )));
     }
     let hub = Hub::new(repo, options)?;
     let commit = hub.latest_commit().await?;
@@ -23,7 +38,7 @@ pub async fn fetch(repo: &str, cache: &Path, options: &Options) -> Result<ModelF
     fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
     hub.download(&commit, CONFIG, &folder).await?;
     // Refuse a model that cannot run before fetching gigabytes of it.
-    crate::model::Config::read(&folder)?;
+    purpose.check_config(&folder)?;
     for name in [TOKENIZER, TOKENIZER_CONFIG] {
         hub.download(&commit, name, &folder).await?;
     }
@@ -37,13 +52,26 @@ pub async fn fetch(repo: &str, cache: &Path, options: &Options) -> Result<ModelF
         hub.download(&commit, &name, &folder).await?;
     }
     let draft = root.join("commit.part");
-    fs::write(&draft, &commit).and_then(|()| fs::rename(&draft, root.join(COMPLETE))).map_err(Error::io(&draft))?;
+    fs::write(&draft, &commit)
+        .and_then(|()| fs::rename(&draft, root.join(COMPLETE)))
+        .map_err(Error::io(&draft))?;
     Ok(at_commit(repo, &root, &commit))
 }
 
 fn mirrored(repo: &str, root: &Path) -> Result<Option<ModelFiles>, Error> {
     let files = read_optional(root, COMPLETE)?.map(|commit| at_commit(repo, root, commit.trim()));
     Ok(files.filter(|files| is_whole(&files.folder)))
+}
+
+/// Another tool may have fetched only the files that it needs. Without these, a chat model would stop or prompt wrongly.
+fn can_serve(folder: &Path, purpose: Purpose) -> bool {
+    let has_template = || {
+        let settings = read_json(folder, TOKENIZER_CONFIG).unwrap_or_default();
+        folder.join(TEMPLATE).exists() || !settings["chat_template"].is_null()
+    };
+    is_whole(folder)
+        && (matches!(purpose, Purpose::Encoding)
+            || (folder.join(GENERATION_CONFIG).exists() && has_template()))
 }
 
 /// Users delete large files to free their disks, and those must be fetched again.
@@ -54,5 +82,5 @@ fn is_whole(folder: &Path) -> bool {
 }
 
 fn at_commit(repo: &str, root: &Path, commit: &str) -> ModelFiles {
-    ModelFiles { folder: root.join(commit), identity: format!("{repo}@{commit:.12}") }
+    ModelFiles::of_commit(repo, commit, root.join(commit))
 }

@@ -2,6 +2,7 @@
 
 mod download;
 mod hub;
+mod hub_home;
 
 use crate::{Error, Options};
 use serde_json::Value;
@@ -25,13 +26,48 @@ pub struct ModelFiles {
     pub identity: String,
 }
 
-pub async fn locate(name: &str, cache: &Path, options: &Options) -> Result<ModelFiles, Error> {
+impl ModelFiles {
+    fn of_commit(repo: &str, commit: &str, folder: PathBuf) -> Self {
+        Self {
+            folder,
+            identity: format!("{repo}@{commit:.12}"),
+        }
+    }
+}
+
+/// What a model is wanted for.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Chat,
+    Encoding,
+}
+
+impl Purpose {
+    /// Fails unless the folder's config is that of a model which can serve.
+    fn check_config(self, folder: &Path) -> Result<(), Error> {
+        match self {
+            Purpose::Chat => crate::model::Config::read(folder).map(drop),
+            Purpose::Encoding => crate::encoder::Config::read(folder).map(drop),
+        }
+    }
+}
+
+pub async fn locate(
+    name: &str,
+    purpose: Purpose,
+    cache: &Path,
+    options: &Options,
+) -> Result<ModelFiles, Error> {
     if Path::new(name).is_dir() {
-        return from_folder(Path::new(name));
+        return from_folder(Path::new(name), purpose);
     }
     match name.split_once('/') {
-        Some((owner, model)) if is_plain_name(owner) && is_plain_name(model) => hub::fetch(name, cache, options).await,
-        _ => Err(Error::NotFound(format!("`{name}` is neither a folder nor a hub repository (OWNER/NAME)"))),
+        Some((owner, model)) if is_plain_name(owner) && is_plain_name(model) => {
+            hub::fetch(name, purpose, cache, options).await
+        }
+        _ => Err(Error::NotFound(format!(
+            "`{name}` is neither a folder nor a hub repository (OWNER/NAME)"
+        ))),
     }
 }
 
@@ -43,7 +79,9 @@ pub fn default_cache_dir() -> Option<PathBuf> {
 
 pub fn cache_dir(options: &Options) -> Result<PathBuf, Error> {
     let chosen = options.cache_dir.clone().or_else(default_cache_dir);
-    chosen.ok_or_else(|| Error::NotFound("no home folder to keep models in: set SNAFFLE_CACHE".into()))
+    chosen.ok_or_else(|| {
+        Error::NotFound("no home folder to keep models in: set SNAFFLE_CACHE".into())
+    })
 }
 
 /// An environment variable, unless it is empty.
@@ -53,24 +91,40 @@ pub fn variable(name: &str) -> Option<String> {
 
 /// Whether `name` is safe as one component of a path or URL.
 fn is_plain_name(name: &str) -> bool {
-    !name.is_empty() && !name.starts_with('.') && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    !name.is_empty()
+        && !name.starts_with('.')
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
 /// Weights are known by size and time of change, since hashing them would slow every load.
-fn from_folder(folder: &Path) -> Result<ModelFiles, Error> {
-    crate::model::Config::read(folder)?;
+fn from_folder(folder: &Path, purpose: Purpose) -> Result<ModelFiles, Error> {
+    purpose.check_config(folder)?;
     let mut hash = Sha256::new();
-    for name in [CONFIG, GENERATION_CONFIG, TOKENIZER, TOKENIZER_CONFIG, TEMPLATE] {
+    for name in [
+        CONFIG,
+        GENERATION_CONFIG,
+        TOKENIZER,
+        TOKENIZER_CONFIG,
+        TEMPLATE,
+    ] {
         hash.update(read_optional(folder, name)?.unwrap_or_default());
     }
     for name in shard_names(folder)? {
         let metadata = fs::metadata(folder.join(&name)).map_err(|_| missing(folder, &name))?;
-        let changed = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        let changed = metadata
+            .modified()
+            .ok()
+            .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
         hash.update(metadata.len().to_le_bytes());
         hash.update(changed.unwrap_or_default().as_nanos().to_le_bytes());
     }
     let identity = format!("folder@{:.16x}", hash.finalize());
-    Ok(ModelFiles { folder: folder.to_owned(), identity })
+    Ok(ModelFiles {
+        folder: folder.to_owned(),
+        identity,
+    })
 }
 
 pub fn shard_names(folder: &Path) -> Result<BTreeSet<String>, Error> {
@@ -78,9 +132,19 @@ pub fn shard_names(folder: &Path) -> Result<BTreeSet<String>, Error> {
         return Ok([ONLY_SHARD.to_owned()].into());
     }
     let index = read_json(folder, SHARD_INDEX)?;
-    let name = |file: &Value| file.as_str().filter(|name| is_plain_name(name)).map(str::to_owned);
-    let names = index["weight_map"].as_object().and_then(|map| map.values().map(name).collect());
-    names.ok_or_else(|| Error::Weights(format!("{SHARD_INDEX} must map tensors to plain file names")))
+    let name = |file: &Value| {
+        file.as_str()
+            .filter(|name| is_plain_name(name))
+            .map(str::to_owned)
+    };
+    let names = index["weight_map"]
+        .as_object()
+        .and_then(|map| map.values().map(name).collect());
+    names.ok_or_else(|| {
+        Error::Weights(format!(
+            "{SHARD_INDEX} must map tensors to plain file names"
+        ))
+    })
 }
 
 fn missing(folder: &Path, name: &str) -> Error {
@@ -100,7 +164,8 @@ pub fn read(folder: &Path, name: &str) -> Result<String, Error> {
 }
 
 pub fn read_json(folder: &Path, name: &str) -> Result<Value, Error> {
-    serde_json::from_str(&read(folder, name)?).map_err(|error| Error::Weights(format!("{name}: {error}")))
+    serde_json::from_str(&read(folder, name)?)
+        .map_err(|error| Error::Weights(format!("{name}: {error}")))
 }
 
 /// Blocks until no other process holds `path`. The lock ends with the returned file.
@@ -122,7 +187,8 @@ pub fn progress(message: String, bytes: u64) -> indicatif::ProgressBar {
     if bar.is_hidden() && bytes > 50_000_000 {
         eprintln!("{message} ({})", indicatif::HumanBytes(bytes));
     }
-    let style = indicatif::ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {eta}");
+    let style =
+        indicatif::ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {eta}");
     bar.with_style(style.expect("the template is valid"))
         .with_message(message)
         .with_finish(indicatif::ProgressFinish::AndClear)

@@ -33,34 +33,62 @@ impl Plan {
     pub fn new(config: &Config, rows: &[Row]) -> Plan {
         let group = config.num_attention_heads / config.kv_heads();
         let heads_divide_well = config.kv_heads().is_multiple_of(threads::count());
-        let part_len = rows.len().div_ceil(if heads_divide_well { 1 } else { threads::count() }).max(1);
+        let part_len = rows
+            .len()
+            .div_ceil(if heads_divide_well {
+                1
+            } else {
+                threads::count()
+            })
+            .max(1);
         let parts = rows.chunks(part_len).enumerate().map(|(number, rows)| {
             let mut visits = BTreeMap::<_, Vec<_>>::new();
             for (index, row) in rows.iter().enumerate() {
                 for (depth, &page) in row.pages[..=row.position / PAGE].iter().enumerate() {
                     let visible = (row.position + 1 - depth * PAGE).min(PAGE);
-                    let readers = (index * group..(index + 1) * group).map(|query| Reader { query, visible });
+                    let readers =
+                        (index * group..(index + 1) * group).map(|query| Reader { query, visible });
                     visits.entry((depth, page)).or_default().extend(readers);
                 }
             }
-            Part { rows: number * part_len..number * part_len + rows.len(), visits }
+            Part {
+                rows: number * part_len..number * part_len + rows.len(),
+                visits,
+            }
         });
-        Plan { parts: parts.collect() }
+        Plan {
+            parts: parts.collect(),
+        }
     }
 
     /// Attends with the queries at the start of each row of `queries`.
-    pub fn attend(&self, model: &Model, kv: &KvStore, layer: usize, queries: &Rows, out: &mut Rows) {
+    pub fn attend(
+        &self,
+        model: &Model,
+        kv: &KvStore,
+        layer: usize,
+        queries: &Rows,
+        out: &mut Rows,
+    ) {
         let config = &model.config;
         let (size, scale) = (config.head_size(), config.attention_scale());
         let width = config.query_width() / config.kv_heads();
-        let tasks: Vec<_> =
-            (0..config.kv_heads()).flat_map(|head| self.parts.iter().map(move |part| (head, part))).collect();
+        let tasks: Vec<_> = (0..config.kv_heads())
+            .flat_map(|head| self.parts.iter().map(move |part| (head, part)))
+            .collect();
         let results = pool::map(&tasks, |&(head, part)| {
             let mut scaled = Vec::with_capacity(part.rows.len() * width);
             for row in part.rows.clone() {
-                scaled.extend(queries.row(row)[head * width..][..width].iter().map(|value| value * scale));
+                scaled.extend(
+                    queries.row(row)[head * width..][..width]
+                        .iter()
+                        .map(|value| value * scale),
+                );
             }
-            let mut pages = part.visits.iter().map(|(&(_, page), readers)| (kv.block(page, layer, head), &readers[..]));
+            let mut pages = part
+                .visits
+                .iter()
+                .map(|(&(_, page), readers)| (kv.block(page, layer, head), &readers[..]));
             model.kernels.attend(scaled, size, &mut pages)
         });
         for ((head, part), result) in tasks.into_iter().zip(results) {

@@ -66,11 +66,17 @@ impl Config {
                 return Err(Error::Unsupported(format!("it uses `{feature}`")));
             }
         }
-        if json["hidden_act"].as_str().is_some_and(|name| name != "silu") {
-            return Err(Error::Unsupported(format!("its activation is {}", json["hidden_act"])));
+        if json["hidden_act"]
+            .as_str()
+            .is_some_and(|name| name != "silu")
+        {
+            return Err(Error::Unsupported(format!(
+                "its activation is {}",
+                json["hidden_act"]
+            )));
         }
-        let config =
-            Config::deserialize(&json).map_err(|error| Error::Weights(format!("{}: {error}", files::CONFIG)))?;
+        let config = Config::deserialize(&json)
+            .map_err(|error| Error::Weights(format!("{}: {error}", files::CONFIG)))?;
         config.check()?;
         Ok(config)
     }
@@ -88,10 +94,15 @@ impl Config {
             || !(1..=1024).contains(&self.num_hidden_layers)
             || !self.num_attention_heads.is_multiple_of(self.kv_heads())
         {
-            return Err(Error::Weights(format!("{} holds impossible sizes", files::CONFIG)));
+            return Err(Error::Weights(format!(
+                "{} holds impossible sizes",
+                files::CONFIG
+            )));
         }
         if self.head_size() == 0 || !self.head_size().is_multiple_of(32) {
-            return Err(Error::Unsupported("its head size is not a multiple of 32".into()));
+            return Err(Error::Unsupported(
+                "its head size is not a multiple of 32".into(),
+            ));
         }
         Ok(())
     }
@@ -101,7 +112,8 @@ impl Config {
     }
 
     pub fn head_size(&self) -> usize {
-        self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads)
+        self.head_dim
+            .unwrap_or(self.hidden_size / self.num_attention_heads)
     }
 
     pub fn query_width(&self) -> usize {
@@ -113,7 +125,8 @@ impl Config {
     }
 
     pub fn attention_scale(&self) -> f32 {
-        self.attention_multiplier.unwrap_or((self.head_size() as f32).sqrt().recip())
+        self.attention_multiplier
+            .unwrap_or((self.head_size() as f32).sqrt().recip())
     }
 
     pub fn has_rope(&self, layer: usize) -> bool {

@@ -16,8 +16,15 @@ pub struct Embedding {
 impl Embedding {
     pub fn load(path: &Path, slot: &Slot) -> Result<Embedding, Error> {
         let bytes = safetensors::read_at(path, slot.offset, slot.bytes())?;
-        let tensor = QTensor::new(QStorage::Cpu(slot.dtype.from_data(bytes.into())), slot.padded_shape())?;
-        Ok(Embedding { tensor, width: slot.columns, stride: slot.padded_shape().1 })
+        let tensor = QTensor::new(
+            QStorage::Cpu(slot.dtype.from_data(bytes.into())),
+            slot.padded_shape(),
+        )?;
+        Ok(Embedding {
+            tensor,
+            width: slot.columns,
+            stride: slot.padded_shape().1,
+        })
     }
 
     pub fn resident_bytes(&self) -> usize {
@@ -26,6 +33,10 @@ impl Embedding {
 
     pub fn lookup(&self, tokens: Vec<u32>) -> Result<Rows, Error> {
         let found = self.tensor.embedding(&Tensor::new(tokens, &Device::Cpu)?)?;
-        Ok(Rows { numbers: found.flatten_all()?.to_vec1()?, width: self.width, stride: self.stride })
+        Ok(Rows {
+            numbers: found.flatten_all()?.to_vec1()?,
+            width: self.width,
+            stride: self.stride,
+        })
     }
 }

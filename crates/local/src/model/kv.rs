@@ -64,22 +64,37 @@ impl KvStore {
     }
 
     /// Stores one token's keys, followed by its values, for all heads of a layer.
-    pub fn write(&mut self, kernels: &dyn Kernels, row: &Row, layer: usize, keys_values: &mut [f32]) {
+    pub fn write(
+        &mut self,
+        kernels: &dyn Kernels,
+        row: &Row,
+        layer: usize,
+        keys_values: &mut [f32],
+    ) {
         let (page, slot) = (row.pages[row.position / PAGE], row.position % PAGE);
         self.grow_to(page);
         // An infinity left in a page would spoil later sequences even where it is masked.
         for value in keys_values.iter_mut() {
-            *value = if value.is_nan() { 0.0 } else { value.clamp(-65_000.0, 65_000.0) };
+            *value = if value.is_nan() {
+                0.0
+            } else {
+                value.clamp(-65_000.0, 65_000.0)
+            };
         }
         let (size, block_len, span) = (self.head_size, self.block_len(), self.span(page));
         let (keys, values) = keys_values.split_at(self.heads * size);
-        let blocks = self.pages[page][span][layer * self.heads * block_len..].chunks_exact_mut(block_len);
-        for ((block, key), value) in blocks.zip(keys.chunks_exact(size)).zip(values.chunks_exact(size)) {
+        let blocks =
+            self.pages[page][span][layer * self.heads * block_len..].chunks_exact_mut(block_len);
+        for ((block, key), value) in blocks
+            .zip(keys.chunks_exact(size))
+            .zip(values.chunks_exact(size))
+        {
             kernels.remember(block, slot, key, value);
         }
     }
 
     pub fn block(&self, page: PageId, layer: usize, head: usize) -> &[u16] {
-        &self.pages[page][self.span(page)][(layer * self.heads + head) * self.block_len()..][..self.block_len()]
+        &self.pages[page][self.span(page)][(layer * self.heads + head) * self.block_len()..]
+            [..self.block_len()]
     }
 }

@@ -7,7 +7,11 @@ const LANES: usize = 8;
 /// `a * b + c`. Without the instruction for it, `mul_add` would be a slow library call.
 #[inline(always)]
 pub fn fma(a: f32, b: f32, c: f32) -> f32 {
-    if cfg!(any(target_feature = "fma", target_arch = "aarch64")) { a.mul_add(b, c) } else { a * b + c }
+    if cfg!(any(target_feature = "fma", target_arch = "aarch64")) {
+        a.mul_add(b, c)
+    } else {
+        a * b + c
+    }
 }
 
 /// `e^x` to about six digits, for `x` clamped to ±80. Unlike `f32::exp`, it vectorises.
@@ -27,7 +31,12 @@ pub fn exp(x: f32) -> f32 {
 
 /// Folds in several lanes at once, and then folds the lanes with `join`.
 #[inline(always)]
-fn fold(values: &[f32], start: f32, step: impl Fn(f32, f32) -> f32, join: impl Fn(f32, f32) -> f32) -> f32 {
+fn fold(
+    values: &[f32],
+    start: f32,
+    step: impl Fn(f32, f32) -> f32,
+    join: impl Fn(f32, f32) -> f32,
+) -> f32 {
     let (chunks, rest) = values.as_chunks::<LANES>();
     let mut lanes = [start; LANES];
     for chunk in chunks {
@@ -36,7 +45,10 @@ fn fold(values: &[f32], start: f32, step: impl Fn(f32, f32) -> f32, join: impl F
         }
     }
     let [a, b, c, d] = std::array::from_fn(|lane| join(lanes[lane], lanes[lane + 4]));
-    rest.iter().fold(join(join(a, c), join(b, d)), |total, &value| step(total, value))
+    rest.iter()
+        .fold(join(join(a, c), join(b, d)), |total, &value| {
+            step(total, value)
+        })
 }
 
 #[inline(always)]
@@ -51,7 +63,12 @@ pub fn sum(values: &[f32]) -> f32 {
 }
 
 pub fn rms_norm(row: &[f32], weights: &[f32], epsilon: f32, out: &mut [f32]) {
-    let squares = fold(row, 0.0, |total, value| fma(value, value, total), |a, b| a + b);
+    let squares = fold(
+        row,
+        0.0,
+        |total, value| fma(value, value, total),
+        |a, b| a + b,
+    );
     let scale = (squares / row.len() as f32 + epsilon).sqrt().recip();
     for ((out, value), weight) in out.iter_mut().zip(row).zip(weights) {
         *out = value * scale * weight;

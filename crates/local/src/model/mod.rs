@@ -22,6 +22,7 @@ pub use kernels::Kernels;
 pub use kv::{KvStore, PAGE, PageId};
 pub use quantize::scheme;
 pub use rows::Rows;
+pub use safetensors::Shards;
 
 use crate::Error;
 use attention::Plan;
@@ -72,18 +73,26 @@ impl Model {
         let matrix = |slot: &Slot| Matrix::load(kernels, quantized, slot);
         let vector = |slot: &Slot| -> Result<Vec<f32>, Error> {
             let bytes = safetensors::read_at(quantized, slot.offset, slot.bytes())?;
-            Ok(bytes.as_chunks().0.iter().map(|&number| f32::from_ne_bytes(number)).collect())
+            Ok(bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&number| f32::from_ne_bytes(number))
+                .collect())
         };
-        let layers = threads::try_map(&layout.layers, |[attention_norm, qkv, output, mlp_norm, gate_up, down]| {
-            Ok(Layer {
-                attention_norm: vector(attention_norm)?,
-                qkv: matrix(qkv)?,
-                output: matrix(output)?,
-                mlp_norm: vector(mlp_norm)?,
-                gate_up: matrix(gate_up)?,
-                down: matrix(down)?,
-            })
-        })?;
+        let layers = threads::try_map(
+            &layout.layers,
+            |[attention_norm, qkv, output, mlp_norm, gate_up, down]| {
+                Ok(Layer {
+                    attention_norm: vector(attention_norm)?,
+                    qkv: matrix(qkv)?,
+                    output: matrix(output)?,
+                    mlp_norm: vector(mlp_norm)?,
+                    gate_up: matrix(gate_up)?,
+                    down: matrix(down)?,
+                })
+            },
+        )?;
         let pairs = config.head_size() / 2;
         Ok(Model {
             kernels,
@@ -91,20 +100,31 @@ impl Model {
             head: matrix(layout.head.as_ref().unwrap_or(&layout.embedding))?,
             final_norm: vector(&layout.final_norm)?,
             layers,
-            frequencies: (0..pairs).map(|pair| config.rope_theta.powf(-(pair as f64) / pairs as f64)).collect(),
+            frequencies: (0..pairs)
+                .map(|pair| config.rope_theta.powf(-(pair as f64) / pairs as f64))
+                .collect(),
             config,
         })
     }
 
     pub fn resident_bytes(&self) -> usize {
-        let layers = self.layers.iter().flat_map(|layer| [&layer.qkv, &layer.output, &layer.gate_up, &layer.down]);
-        layers.chain([&self.head]).map(Matrix::resident_bytes).sum::<usize>() + self.embedding.resident_bytes()
+        let layers = self
+            .layers
+            .iter()
+            .flat_map(|layer| [&layer.qkv, &layer.output, &layer.gate_up, &layer.down]);
+        layers
+            .chain([&self.head])
+            .map(Matrix::resident_bytes)
+            .sum::<usize>()
+            + self.embedding.resident_bytes()
     }
 
     /// Stores every row's keys and values, and returns the logits of the rows that want them.
     pub fn forward(&self, rows: &[Row], kv: &mut KvStore) -> Result<Rows, Error> {
         let config = &self.config;
-        let mut hidden = self.embedding.lookup(rows.iter().map(|row| row.token).collect())?;
+        let mut hidden = self
+            .embedding
+            .lookup(rows.iter().map(|row| row.token).collect())?;
         hidden.scale(config.embedding_multiplier);
         let angles: Vec<_> = rows.iter().map(|row| self.angles(row.position)).collect();
         let mut plan = Plan::new(config, rows);
@@ -114,13 +134,24 @@ impl Model {
             for ((row, numbers), angles) in rows.iter().zip(qkv.iter_mut()).zip(&angles) {
                 if config.has_rope(index) {
                     let queries_and_keys = &mut numbers[..config.query_width() + config.kv_width()];
-                    queries_and_keys.chunks_exact_mut(config.head_size()).for_each(|head| math::rotate(head, angles));
+                    queries_and_keys
+                        .chunks_exact_mut(config.head_size())
+                        .for_each(|head| math::rotate(head, angles));
                 }
-                kv.write(self.kernels, row, index, &mut numbers[config.query_width()..]);
+                kv.write(
+                    self.kernels,
+                    row,
+                    index,
+                    &mut numbers[config.query_width()..],
+                );
             }
             if index + 1 == self.layers.len() {
                 // From here on, a row matters only for its own logits.
-                let wanted: Vec<_> = rows.iter().copied().filter(|row| row.wants_logits).collect();
+                let wanted: Vec<_> = rows
+                    .iter()
+                    .copied()
+                    .filter(|row| row.wants_logits)
+                    .collect();
                 plan = Plan::new(config, &wanted);
                 hidden.retain(|row| rows[row].wants_logits);
                 qkv.retain(|row| rows[row].wants_logits);
@@ -153,7 +184,10 @@ impl Model {
     }
 
     fn angles(&self, position: usize) -> Vec<(f32, f32)> {
-        let angles = self.frequencies.iter().map(|frequency| (frequency * position as f64).sin_cos());
+        let angles = self
+            .frequencies
+            .iter()
+            .map(|frequency| (frequency * position as f64).sin_cos());
         angles.map(|(sin, cos)| (sin as f32, cos as f32)).collect()
     }
 }

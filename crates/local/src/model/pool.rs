@@ -14,15 +14,21 @@ use std::time::{Duration, Instant};
 /// About what it costs to put a thread to sleep and wake it.
 const SPIN: Duration = Duration::from_micros(60);
 
-static HELPERS: LazyLock<Vec<Sender<Arc<Batch>>>> =
-    LazyLock::new(|| (1..threads::count()).filter_map(|_| start_helper()).collect());
+static HELPERS: LazyLock<Vec<Sender<Arc<Batch>>>> = LazyLock::new(|| {
+    (1..threads::count())
+        .filter_map(|_| start_helper())
+        .collect()
+});
 
 pub fn map<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let results: Vec<_> = items.iter().map(|_| OnceLock::new()).collect();
     run(items.len(), &|index| {
         results[index].get_or_init(|| work(&items[index]));
     });
-    results.into_iter().map(|result| result.into_inner().expect("a task has panicked")).collect()
+    results
+        .into_iter()
+        .map(|result| result.into_inner().expect("a task has panicked"))
+        .collect()
 }
 
 type Task<'a> = dyn Fn(usize) + Sync + 'a;
@@ -84,11 +90,16 @@ impl Batch {
 fn start_helper() -> Option<Sender<Arc<Batch>>> {
     let (sender, batches): (_, Receiver<Arc<Batch>>) = channel();
     let help = move || {
-        while let Some(batch) = spin_for(|| batches.try_recv().ok()).or_else(|| batches.recv().ok()) {
+        while let Some(batch) = spin_for(|| batches.try_recv().ok()).or_else(|| batches.recv().ok())
+        {
             batch.take_tasks();
         }
     };
-    std::thread::Builder::new().name("snaffle-helper".into()).spawn(help).ok().map(|_| sender)
+    std::thread::Builder::new()
+        .name("snaffle-helper".into())
+        .spawn(help)
+        .ok()
+        .map(|_| sender)
 }
 
 fn spin_for<T>(poll: impl Fn() -> Option<T>) -> Option<T> {

@@ -52,7 +52,10 @@ impl Slot {
     pub fn padded_shape(&self) -> (usize, usize) {
         match self.dtype {
             GgmlDType::F32 => (self.rows(), self.columns),
-            _ => (self.rows().next_multiple_of(TILE_ROWS), self.columns.next_multiple_of(TILE_COLUMNS)),
+            _ => (
+                self.rows().next_multiple_of(TILE_ROWS),
+                self.columns.next_multiple_of(TILE_COLUMNS),
+            ),
         }
     }
 
@@ -68,11 +71,17 @@ impl Slot {
     pub fn bands(&self, step: usize) -> impl Iterator<Item = Range<usize>> {
         let rows = self.padded_shape().0;
         let height = rows.div_ceil(threads::count()).next_multiple_of(step);
-        (0..rows).step_by(height).map(move |top| top..rows.min(top + height))
+        (0..rows)
+            .step_by(height)
+            .map(move |top| top..rows.min(top + height))
     }
 
     pub fn read_rows(&self, path: &Path, rows: Range<usize>) -> Result<Vec<u8>, Error> {
-        safetensors::read_at(path, self.offset + (rows.start * self.row_bytes()) as u64, rows.len() * self.row_bytes())
+        safetensors::read_at(
+            path,
+            self.offset + (rows.start * self.row_bytes()) as u64,
+            rows.len() * self.row_bytes(),
+        )
     }
 }
 
@@ -90,7 +99,11 @@ pub struct Layout {
 impl Layout {
     pub fn new(config: &Config, precision: Precision) -> Layout {
         use GgmlDType::{F32, Q4K, Q6K, Q8_0};
-        let (hidden, inner, depth) = (config.hidden_size, config.intermediate_size, config.num_hidden_layers);
+        let (hidden, inner, depth) = (
+            config.hidden_size,
+            config.intermediate_size,
+            config.num_hidden_layers,
+        );
         let (queries, keys) = (config.query_width(), config.kv_width());
         let (body, fine) = match precision {
             Precision::Bytes => (Q8_0, Q8_0),
@@ -99,35 +112,72 @@ impl Layout {
         };
         let mut bytes = 0;
         let mut slot = |prefix: &str, sources: &[(&str, usize)], columns, dtype| {
-            let sources = sources.iter().map(|(name, rows)| (format!("{prefix}{name}.weight"), *rows)).collect();
-            let slot = Slot { sources, columns, dtype, offset: bytes };
+            let sources = sources
+                .iter()
+                .map(|(name, rows)| (format!("{prefix}{name}.weight"), *rows))
+                .collect();
+            let slot = Slot {
+                sources,
+                columns,
+                dtype,
+                offset: bytes,
+            };
             bytes += slot.bytes() as u64;
             slot
         };
-        let embedding = slot("model.", &[("embed_tokens", config.vocab_size)], hidden, fine);
-        let head = (!config.tie_word_embeddings).then(|| slot("", &[("lm_head", config.vocab_size)], hidden, fine));
+        let embedding = slot(
+            "model.",
+            &[("embed_tokens", config.vocab_size)],
+            hidden,
+            fine,
+        );
+        let head = (!config.tie_word_embeddings)
+            .then(|| slot("", &[("lm_head", config.vocab_size)], hidden, fine));
         let final_norm = slot("model.", &[("norm", 1)], hidden, F32);
         let layers = (0..depth)
             .map(|index| {
                 let at = format!("model.layers.{index}.");
                 // The down projections at either end of the stack suffer most from rounding.
                 let outer = index.min(depth - 1 - index) < depth / 8;
-                let qkv = [("self_attn.q_proj", queries), ("self_attn.k_proj", keys), ("self_attn.v_proj", keys)];
+                let qkv = [
+                    ("self_attn.q_proj", queries),
+                    ("self_attn.k_proj", keys),
+                    ("self_attn.v_proj", keys),
+                ];
                 [
                     slot(&at, &[("input_layernorm", 1)], hidden, F32),
                     slot(&at, &qkv, hidden, body),
                     slot(&at, &[("self_attn.o_proj", hidden)], queries, body),
                     slot(&at, &[("post_attention_layernorm", 1)], hidden, F32),
-                    slot(&at, &[("mlp.gate_proj", inner), ("mlp.up_proj", inner)], hidden, body),
-                    slot(&at, &[("mlp.down_proj", hidden)], inner, if outer { fine } else { body }),
+                    slot(
+                        &at,
+                        &[("mlp.gate_proj", inner), ("mlp.up_proj", inner)],
+                        hidden,
+                        body,
+                    ),
+                    slot(
+                        &at,
+                        &[("mlp.down_proj", hidden)],
+                        inner,
+                        if outer { fine } else { body },
+                    ),
                 ]
             })
             .collect();
-        Layout { embedding, head, final_norm, layers, bytes }
+        Layout {
+            embedding,
+            head,
+            final_norm,
+            layers,
+            bytes,
+        }
     }
 
     fn slots(&self) -> impl Iterator<Item = &Slot> {
-        [&self.embedding, &self.final_norm].into_iter().chain(&self.head).chain(self.layers.iter().flatten())
+        [&self.embedding, &self.final_norm]
+            .into_iter()
+            .chain(&self.head)
+            .chain(self.layers.iter().flatten())
     }
 
     /// Makes the file at `path` from the checkpoint in `folder`, unless it is there already.
@@ -170,7 +220,9 @@ impl Layout {
             let bytes = quantized.data()?;
             bar.inc(bytes.len() as u64);
             let mut file = writer.lock().expect("writing does not panic");
-            file.seek(SeekFrom::Start(*offset)).and_then(|_| file.write_all(&bytes)).map_err(Error::io(path))
+            file.seek(SeekFrom::Start(*offset))
+                .and_then(|_| file.write_all(&bytes))
+                .map_err(Error::io(path))
         })?;
         file.sync_all().map_err(Error::io(path))
     }

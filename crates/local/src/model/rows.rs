@@ -21,11 +21,15 @@ impl Rows {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[f32]> {
-        self.numbers.chunks_exact(self.stride).map(|row| &row[..self.width])
+        self.numbers
+            .chunks_exact(self.stride)
+            .map(|row| &row[..self.width])
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
-        self.numbers.chunks_exact_mut(self.stride).map(|row| &mut row[..self.width])
+        self.numbers
+            .chunks_exact_mut(self.stride)
+            .map(|row| &mut row[..self.width])
     }
 
     pub fn scale(&mut self, factor: f32) {
@@ -36,13 +40,18 @@ impl Rows {
 
     pub fn add(&mut self, other: &Rows, factor: f32) {
         for (row, other) in self.iter_mut().zip(other.iter()) {
-            row.iter_mut().zip(other).for_each(|(sum, value)| *sum += value * factor);
+            row.iter_mut()
+                .zip(other)
+                .for_each(|(sum, value)| *sum += value * factor);
         }
     }
 
     pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
         let mut end = 0;
-        for start in (0..self.len()).filter(|&row| keep(row)).map(|row| row * self.stride) {
+        for start in (0..self.len())
+            .filter(|&row| keep(row))
+            .map(|row| row * self.stride)
+        {
             self.numbers.copy_within(start..start + self.stride, end);
             end += self.stride;
         }

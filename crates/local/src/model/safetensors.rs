@@ -29,16 +29,29 @@ impl Shards {
         let mut entries = HashMap::new();
         for name in files::shard_names(folder)? {
             let path = folder.join(&name);
-            let damaged = || Error::Weights(format!("{} is not a safetensors file", path.display()));
-            let length = u64::from_le_bytes(read_at(&path, 0, 8)?.try_into().map_err(|_| damaged())?);
+            let damaged =
+                || Error::Weights(format!("{} is not a safetensors file", path.display()));
+            let length =
+                u64::from_le_bytes(read_at(&path, 0, 8)?.try_into().map_err(|_| damaged())?);
             if length > MAX_HEADER {
                 return Err(damaged());
             }
             let header: serde_json::Map<_, _> =
-                serde_json::from_slice(&read_at(&path, 8, length as usize)?).map_err(|_| damaged())?;
-            for (tensor, entry) in header.into_iter().filter(|(name, _)| name != "__metadata__") {
+                serde_json::from_slice(&read_at(&path, 8, length as usize)?)
+                    .map_err(|_| damaged())?;
+            for (tensor, entry) in header
+                .into_iter()
+                .filter(|(name, _)| name != "__metadata__")
+            {
                 let entry = Entry::deserialize(entry).map_err(|_| damaged())?;
-                entries.insert(tensor, Entry { path: path.clone(), data_start: 8 + length, ..entry });
+                entries.insert(
+                    tensor,
+                    Entry {
+                        path: path.clone(),
+                        data_start: 8 + length,
+                        ..entry
+                    },
+                );
             }
         }
         Ok(Shards(entries))
@@ -50,10 +63,17 @@ impl Shards {
         if *shape == [rows, columns] || (rows == 1 && *shape == [columns]) {
             return Ok(());
         }
-        Err(Error::Weights(format!("{name} has the shape {shape:?}, but the config implies [{rows}, {columns}]")))
+        Err(Error::Weights(format!(
+            "{name} has the shape {shape:?}, but the config implies [{rows}, {columns}]"
+        )))
     }
 
-    pub fn read_rows(&self, name: &str, rows: Range<usize>, columns: usize) -> Result<Tensor, Error> {
+    pub fn read_rows(
+        &self,
+        name: &str,
+        rows: Range<usize>,
+        columns: usize,
+    ) -> Result<Tensor, Error> {
         let entry = self.entry(name)?;
         let dtype = match entry.dtype.as_str() {
             "BF16" => DType::BF16,
@@ -62,21 +82,30 @@ impl Shards {
             other => return Err(Error::Unsupported(format!("{name} is stored as {other}"))),
         };
         let row_bytes = columns * dtype.size_in_bytes();
-        let offset = entry.data_offsets[0].saturating_add(entry.data_start + (rows.start * row_bytes) as u64);
+        let offset = entry.data_offsets[0]
+            .saturating_add(entry.data_start + (rows.start * row_bytes) as u64);
         let bytes = read_at(&entry.path, offset, rows.len() * row_bytes)?;
-        Ok(Tensor::from_raw_buffer(&bytes, dtype, &[rows.len(), columns], &Device::Cpu)?.to_dtype(DType::F32)?)
+        Ok(
+            Tensor::from_raw_buffer(&bytes, dtype, &[rows.len(), columns], &Device::Cpu)?
+                .to_dtype(DType::F32)?,
+        )
     }
 
     fn entry(&self, name: &str) -> Result<&Entry, Error> {
-        self.0.get(name).ok_or_else(|| Error::Weights(format!("the tensor {name} is missing")))
+        self.0
+            .get(name)
+            .ok_or_else(|| Error::Weights(format!("the tensor {name} is missing")))
     }
 }
 
 pub fn read_at(path: &Path, offset: u64, length: usize) -> Result<Vec<u8>, Error> {
     let mut file = File::open(path).map_err(Error::io(path))?;
-    file.seek(SeekFrom::Start(offset)).map_err(Error::io(path))?;
+    file.seek(SeekFrom::Start(offset))
+        .map_err(Error::io(path))?;
     let mut bytes = Vec::with_capacity(length);
-    file.take(length as u64).read_to_end(&mut bytes).map_err(Error::io(path))?;
+    file.take(length as u64)
+        .read_to_end(&mut bytes)
+        .map_err(Error::io(path))?;
     if bytes.len() < length {
         return Err(Error::Weights(format!("{} is cut short", path.display())));
     }

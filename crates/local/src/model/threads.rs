@@ -10,8 +10,15 @@ const MOST: usize = 256;
 
 pub fn count() -> usize {
     static COUNT: LazyLock<usize> = LazyLock::new(|| {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(MOST_BY_DEFAULT);
-        files::variable("SNAFFLE_THREADS").and_then(|count| count.parse().ok()).unwrap_or_else(cores).clamp(1, MOST)
+        let cores = || {
+            std::thread::available_parallelism()
+                .map_or(1, usize::from)
+                .min(MOST_BY_DEFAULT)
+        };
+        files::variable("SNAFFLE_THREADS")
+            .and_then(|count| count.parse().ok())
+            .unwrap_or_else(cores)
+            .clamp(1, MOST)
     });
     *COUNT
 }
@@ -36,5 +43,8 @@ pub fn try_map<T: Sync, R: Send + Sync>(
             });
         }
     });
-    results.into_iter().filter_map(OnceLock::into_inner).collect()
+    results
+        .into_iter()
+        .filter_map(OnceLock::into_inner)
+        .collect()
 }

@@ -20,19 +20,33 @@ impl CallFormat {
             Architecture::SmolLm3 => ("<tool_call>", "</tool_call>", false),
             Architecture::Granite => ("<|tool_call|>", "", true),
         };
-        CallFormat { opener, closer, is_list }
+        CallFormat {
+            opener,
+            closer,
+            is_list,
+        }
     }
 
     /// What stands between the markers and the calls.
     pub fn brackets(&self) -> (&'static str, &'static str) {
-        if self.is_list { ("[", "]") } else { ("\n", "\n") }
+        if self.is_list {
+            ("[", "]")
+        } else {
+            ("\n", "\n")
+        }
     }
 
     /// Writes past calls as the model would have. `escape` is applied to all but the markers.
     pub fn render(&self, calls: &[Call], escape: impl Fn(&str) -> String) -> String {
         let objects = calls.iter().map(|call| {
-            let arguments = call.arguments.as_ref().map_or_else(String::clone, json::spaced);
-            escape(&format!(r#"{{"name": {}, "arguments": {arguments}}}"#, json::spaced(&call.name)))
+            let arguments = call
+                .arguments
+                .as_ref()
+                .map_or_else(String::clone, json::spaced);
+            escape(&format!(
+                r#"{{"name": {}, "arguments": {arguments}}}"#,
+                json::spaced(&call.name)
+            ))
         });
         let (open, close) = self.brackets();
         let wrap = |body: String| format!("{}{open}{body}{close}{}", self.opener, self.closer);
@@ -69,12 +83,28 @@ impl CallFormat {
     fn parse_block<'a>(&self, text: &'a str) -> Option<(Vec<Call>, &'a str)> {
         let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
         let value = values.next()?.ok()?;
-        let rest = text[values.byte_offset()..].trim_start().strip_prefix(self.closer)?;
-        let objects = if self.is_list { value.as_array()? } else { std::slice::from_ref(&value) };
+        let rest = text[values.byte_offset()..]
+            .trim_start()
+            .strip_prefix(self.closer)?;
+        let objects = if self.is_list {
+            value.as_array()?
+        } else {
+            std::slice::from_ref(&value)
+        };
         let calls = objects.iter().map(|object| {
-            let arguments = object.get("arguments").filter(|arguments| arguments.is_object())?;
-            Some(Call { name: object["name"].as_str()?.to_owned(), arguments: Ok(arguments.clone()) })
+            let arguments = object
+                .get("arguments")
+                .filter(|arguments| arguments.is_object())?;
+            Some(Call {
+                name: object["name"].as_str()?.to_owned(),
+                arguments: Ok(arguments.clone()),
+            })
         });
-        Some((calls.collect::<Option<Vec<_>>>().filter(|calls| !calls.is_empty())?, rest))
+        Some((
+            calls
+                .collect::<Option<Vec<_>>>()
+                .filter(|calls| !calls.is_empty())?,
+            rest,
+        ))
     }
 }

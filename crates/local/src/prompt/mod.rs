@@ -28,7 +28,11 @@ struct Turn {
 
 impl Prompter {
     pub fn load(folder: &Path, architecture: Architecture) -> Result<Prompter, Error> {
-        Ok(Prompter { template: Template::load(folder)?, architecture, format: CallFormat::of(architecture) })
+        Ok(Prompter {
+            template: Template::load(folder)?,
+            architecture,
+            format: CallFormat::of(architecture),
+        })
     }
 
     /// The prompt, with everything from the request escaped for `Vocabulary::encode_prompt`.
@@ -36,14 +40,19 @@ impl Prompter {
         let mut turns = self.turns(&request.messages, vocabulary);
         let mut variables = json!({"add_generation_prompt": true, "enable_thinking": false});
         if !request.tools.is_empty() {
-            let functions = request.tools.iter().map(|tool| escape_json(&tool.definition, vocabulary));
+            let functions = request
+                .tools
+                .iter()
+                .map(|tool| escape_json(&tool.definition, vocabulary));
             let wrapped = |function| json!({"type": "function", "function": function});
             match self.architecture {
-                Architecture::Llama => {
-                    add_to_system(&mut turns, smollm2_instructions(&functions.map(wrapped).collect()))
-                }
+                Architecture::Llama => add_to_system(
+                    &mut turns,
+                    smollm2_instructions(&functions.map(wrapped).collect()),
+                ),
                 Architecture::SmolLm3 => {
-                    variables["xml_tools"] = functions.map(|function| json::spaced(&function)).collect()
+                    variables["xml_tools"] =
+                        functions.map(|function| json::spaced(&function)).collect()
                 }
                 Architecture::Granite => {
                     // The template explains calls only in its default system text.
@@ -54,8 +63,10 @@ impl Prompter {
                 }
             }
         }
-        variables["messages"] =
-            turns.iter().map(|turn| json!({"role": self.role_name(turn.role), "content": turn.text})).collect();
+        variables["messages"] = turns
+            .iter()
+            .map(|turn| json!({"role": self.role_name(turn.role), "content": turn.text}))
+            .collect();
         self.template.render(&variables)
     }
 
@@ -66,7 +77,9 @@ impl Prompter {
             let mut text = vocabulary.escape(&message.text);
             if !message.calls.is_empty() {
                 text += if text.is_empty() { "" } else { "\n" };
-                text += &self.format.render(&message.calls, |text| vocabulary.escape(text));
+                text += &self
+                    .format
+                    .render(&message.calls, |text| vocabulary.escape(text));
             }
             if message.role == Role::Tool && self.architecture != Architecture::Granite {
                 text = format!("<tool_response>\n{text}\n</tool_response>");
@@ -76,9 +89,11 @@ impl Prompter {
                     last.text += &format!("\n{text}")
                 }
                 // SmolLM3's template would drop a late system message.
-                (Some(_), Role::System) if self.architecture == Architecture::SmolLm3 => {
-                    turns.push(Turn { role: Role::User, text })
-                }
+                (Some(_), Role::System) if self.architecture == Architecture::SmolLm3 => turns
+                    .push(Turn {
+                        role: Role::User,
+                        text,
+                    }),
                 (_, role) => turns.push(Turn { role, text }),
             }
         }
@@ -95,8 +110,7 @@ impl Prompter {
     }
 }
 
-const GRANITE_INSTRUCTIONS: &str =
-    "To use the available tools, answer with nothing but <|tool_call|> and then a JSON list of the calls.";
+const GRANITE_INSTRUCTIONS: &str = "To use the available tools, answer with nothing but <|tool_call|> and then a JSON list of the calls.";
 
 /// SmolLM2's template knows nothing of tools: the model was trained to find them in the system text.
 fn smollm2_instructions(tools: &Value) -> String {
@@ -113,17 +127,27 @@ fn smollm2_instructions(tools: &Value) -> String {
 fn add_to_system(turns: &mut Vec<Turn>, text: String) {
     match turns.first_mut() {
         Some(first) if first.role == Role::System => first.text += &format!("\n\n{text}"),
-        _ => turns.insert(0, Turn { role: Role::System, text }),
+        _ => turns.insert(
+            0,
+            Turn {
+                role: Role::System,
+                text,
+            },
+        ),
     }
 }
 
 fn escape_json(value: &Value, vocabulary: &Vocabulary) -> Value {
     match value {
         Value::String(text) => vocabulary.escape(text).into(),
-        Value::Array(items) => items.iter().map(|item| escape_json(item, vocabulary)).collect(),
-        Value::Object(fields) => {
-            fields.iter().map(|(key, value)| (vocabulary.escape(key), escape_json(value, vocabulary))).collect()
-        }
+        Value::Array(items) => items
+            .iter()
+            .map(|item| escape_json(item, vocabulary))
+            .collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| (vocabulary.escape(key), escape_json(value, vocabulary)))
+            .collect(),
         other => other.clone(),
     }
 }

@@ -35,7 +35,15 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(kv: KvStore, capacity: usize) -> Cache {
-        Cache { kv, pages: Vec::new(), roots: Vec::new(), free: Vec::new(), capacity, held: 0, clock: 0 }
+        Cache {
+            kv,
+            pages: Vec::new(),
+            roots: Vec::new(),
+            free: Vec::new(),
+            capacity,
+            held: 0,
+            clock: 0,
+        }
     }
 
     /// Pages that are free or can be evicted.
@@ -47,11 +55,22 @@ impl Cache {
     /// or unless the rest would fit with `spare` pages left over.
     pub fn claim(&mut self, tokens: &[u32], spare: usize) -> Option<Path> {
         let Path { mut pages, len } = self.longest_prefix(tokens);
-        if pages.iter().enumerate().any(|(depth, &id)| self.pages[id].ready < (len - depth * PAGE).min(PAGE)) {
+        if pages
+            .iter()
+            .enumerate()
+            .any(|(depth, &id)| self.pages[id].ready < (len - depth * PAGE).min(PAGE))
+        {
             return None;
         }
-        let partial = if len.is_multiple_of(PAGE) { None } else { pages.pop() };
-        let already_held = pages.iter().filter(|&&id| self.pages[id].holders > 0).count();
+        let partial = if len.is_multiple_of(PAGE) {
+            None
+        } else {
+            pages.pop()
+        };
+        let already_held = pages
+            .iter()
+            .filter(|&&id| self.pages[id].holders > 0)
+            .count();
         if (tokens.len() + 1).div_ceil(PAGE) - already_held + spare > self.available() {
             return None;
         }
@@ -139,7 +158,10 @@ impl Cache {
 
     fn allocate(&mut self, parent: Option<PageId>) -> PageId {
         let id = self.free.pop().unwrap_or_else(|| self.grow_or_evict());
-        self.pages[id] = Page { parent, ..Page::default() };
+        self.pages[id] = Page {
+            parent,
+            ..Page::default()
+        };
         self.children_of(parent).push(id);
         self.hold(id);
         id
@@ -150,14 +172,21 @@ impl Cache {
             self.pages.push(Page::default());
             return self.pages.len() - 1;
         }
-        let leaves = self.pages.iter().enumerate().filter(|(_, page)| page.holders == 0 && page.children.is_empty());
-        let (id, _) = leaves.min_by_key(|(_, page)| page.last_used).expect("callers check for room");
+        let leaves = self
+            .pages
+            .iter()
+            .enumerate()
+            .filter(|(_, page)| page.holders == 0 && page.children.is_empty());
+        let (id, _) = leaves
+            .min_by_key(|(_, page)| page.last_used)
+            .expect("callers check for room");
         self.unlink(id);
         id
     }
 
     fn unlink(&mut self, id: PageId) {
-        self.children_of(self.pages[id].parent).retain(|&child| child != id);
+        self.children_of(self.pages[id].parent)
+            .retain(|&child| child != id);
     }
 
     fn children_of(&mut self, parent: Option<PageId>) -> &mut Vec<PageId> {

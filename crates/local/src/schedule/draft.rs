@@ -19,12 +19,19 @@ impl Draft {
     /// Takes what followed the longest earlier match, and of equal matches the latest.
     pub fn lookup(tokens: &[u32]) -> Draft {
         let matched = |end: usize| {
-            tokens[..end].iter().rev().zip(tokens.iter().rev()).take(MAX_MATCH).take_while(|(a, b)| a == b).count()
+            tokens[..end]
+                .iter()
+                .rev()
+                .zip(tokens.iter().rev())
+                .take(MAX_MATCH)
+                .take_while(|(a, b)| a == b)
+                .count()
         };
         match (1..tokens.len()).map(|end| (matched(end), end)).max() {
-            Some((matched @ 1.., end)) => {
-                Draft { tokens: tokens[end..].iter().copied().take(MAX_DRAFT).collect(), matched }
-            }
+            Some((matched @ 1.., end)) => Draft {
+                tokens: tokens[end..].iter().copied().take(MAX_DRAFT).collect(),
+                matched,
+            },
             _ => Draft::default(),
         }
     }
@@ -35,7 +42,9 @@ pub struct Odds([f32; MAX_MATCH + 1]);
 
 impl Odds {
     pub fn new() -> Odds {
-        Odds(std::array::from_fn(|matched| matched as f32 / (matched as f32 + 2.0)))
+        Odds(std::array::from_fn(|matched| {
+            matched as f32 / (matched as f32 + 2.0)
+        }))
     }
 
     /// Compares a draft with the tokens that really came.
@@ -50,7 +59,12 @@ impl Odds {
     }
 
     /// How many tokens of each draft are worth adding to a step that has `rows` rows.
-    pub fn worthwhile(&self, kernels: &dyn Kernels, drafts: &[&Draft], mut rows: usize) -> Vec<usize> {
+    pub fn worthwhile(
+        &self,
+        kernels: &dyn Kernels,
+        drafts: &[&Draft],
+        mut rows: usize,
+    ) -> Vec<usize> {
         let mut guesses = Vec::new();
         for (owner, draft) in drafts.iter().enumerate() {
             let mut chance = 1.0;

@@ -54,12 +54,15 @@ impl Sequence {
 
     fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         let positions = self.path.len - self.fed.len()..;
-        self.fed.iter().zip(positions).map(|(&token, position)| Row {
-            token,
-            position,
-            pages: &self.path.pages,
-            wants_logits: position + 1 >= self.tokens().len(),
-        })
+        self.fed
+            .iter()
+            .zip(positions)
+            .map(|(&token, position)| Row {
+                token,
+                position,
+                pages: &self.path.pages,
+                wants_logits: position + 1 >= self.tokens().len(),
+            })
     }
 
     /// Decodes for as long as the guesses hold. Returns how many computed tokens are right.
@@ -97,7 +100,14 @@ pub struct Scheduler {
 impl Scheduler {
     pub fn new(model: Model, limits: Limits) -> Scheduler {
         let cache = Cache::new(KvStore::new(&model.config), limits.pages);
-        Scheduler { model, cache, limits, odds: Odds::new(), running: Vec::new(), waiting: VecDeque::new() }
+        Scheduler {
+            model,
+            cache,
+            limits,
+            odds: Odds::new(),
+            running: Vec::new(),
+            waiting: VecDeque::new(),
+        }
     }
 
     /// Serves jobs until every sender is gone.
@@ -112,8 +122,14 @@ impl Scheduler {
     }
 
     fn enqueue(&mut self, job: Job) {
-        let sequence =
-            Sequence { job, path: Path::default(), cached: None, fed: Vec::new(), guessed: 0, draft: Draft::default() };
+        let sequence = Sequence {
+            job,
+            path: Path::default(),
+            cached: None,
+            fed: Vec::new(),
+            guessed: 0,
+            draft: Draft::default(),
+        };
         self.waiting.push_back(sequence);
     }
 
@@ -135,8 +151,12 @@ impl Scheduler {
     }
 
     fn drop_cancelled(&mut self) {
-        self.waiting.retain(|sequence| !sequence.job.reply.is_closed());
-        for sequence in self.running.extract_if(.., |sequence| sequence.job.reply.is_closed()) {
+        self.waiting
+            .retain(|sequence| !sequence.job.reply.is_closed());
+        for sequence in self
+            .running
+            .extract_if(.., |sequence| sequence.job.reply.is_closed())
+        {
             self.cache.release(sequence.path);
         }
     }
@@ -165,27 +185,49 @@ impl Scheduler {
                 break;
             }
             // Each later sequence keeps a row, so that a long prompt does not stall replies.
-            let share = rows_left.saturating_sub(self.running.len() - index - 1).max(1);
+            let share = rows_left
+                .saturating_sub(self.running.len() - index - 1)
+                .max(1);
             let sequence = &mut self.running[index];
-            let count = sequence.backlog().len().min(share).min(self.cache.room(&sequence.path));
+            let count = sequence
+                .backlog()
+                .len()
+                .min(share)
+                .min(self.cache.room(&sequence.path));
             sequence.feed(sequence.backlog()[..count].to_vec(), &mut self.cache);
             rows_left -= count;
         }
     }
 
     fn admit(&mut self) -> bool {
-        if self.running.iter().any(|sequence| !sequence.backlog().is_empty()) {
+        if self
+            .running
+            .iter()
+            .any(|sequence| !sequence.backlog().is_empty())
+        {
             return false;
         }
         // A page is left for each reply to grow into; `make_room` deals with longer ones.
-        let spare = if self.running.is_empty() { 0 } else { self.running.len() + 1 };
+        let spare = if self.running.is_empty() {
+            0
+        } else {
+            self.running.len() + 1
+        };
         // The last token is always computed, for its logits.
-        let claim = |next: &Sequence| self.cache.claim(&next.tokens()[..next.tokens().len() - 1], spare);
+        let claim = |next: &Sequence| {
+            self.cache
+                .claim(&next.tokens()[..next.tokens().len() - 1], spare)
+        };
         let Some(path) = self.waiting.front().and_then(claim) else {
             return false;
         };
-        let mut sequence = self.waiting.pop_front().expect("it has just claimed a path");
-        sequence.cached.get_or_insert(path.len.min(sequence.job.generation.prompt_len()));
+        let mut sequence = self
+            .waiting
+            .pop_front()
+            .expect("it has just claimed a path");
+        sequence
+            .cached
+            .get_or_insert(path.len.min(sequence.job.generation.prompt_len()));
         self.running.push(Sequence { path, ..sequence });
         true
     }
@@ -197,22 +239,34 @@ impl Scheduler {
             if generation.is_greedy() && sequence.backlog().is_empty() {
                 let mut draft = Draft::lookup(generation.tokens());
                 draft.tokens.truncate(
-                    generation.admissible(&draft.tokens).min(generation.max_len() - generation.tokens().len()),
+                    generation
+                        .admissible(&draft.tokens)
+                        .min(generation.max_len() - generation.tokens().len()),
                 );
                 sequence.draft = draft;
             }
         }
-        let drafts: Vec<_> = self.running.iter().map(|sequence| &sequence.draft).collect();
+        let drafts: Vec<_> = self
+            .running
+            .iter()
+            .map(|sequence| &sequence.draft)
+            .collect();
         let lengths = self.odds.worthwhile(self.model.kernels, &drafts, rows);
         for (sequence, length) in self.running.iter_mut().zip(lengths) {
             sequence.guessed = length.min(self.cache.room(&sequence.path));
-            sequence.feed(sequence.draft.tokens[..sequence.guessed].to_vec(), &mut self.cache);
+            sequence.feed(
+                sequence.draft.tokens[..sequence.guessed].to_vec(),
+                &mut self.cache,
+            );
         }
     }
 
     fn absorb<'a>(&mut self, mut logits: impl Iterator<Item = &'a [f32]>) {
         for mut sequence in std::mem::take(&mut self.running) {
-            let own: Vec<_> = logits.by_ref().take(sequence.rows().filter(|row| row.wants_logits).count()).collect();
+            let own: Vec<_> = logits
+                .by_ref()
+                .take(sequence.rows().filter(|row| row.wants_logits).count())
+                .collect();
             let (computed, progress) = sequence.absorb(&own, &mut self.odds);
             self.cache.commit(&mut sequence.path, computed);
             (sequence.fed, sequence.guessed, sequence.draft) = Default::default();
@@ -221,16 +275,23 @@ impl Scheduler {
                 // Its pages may be shared by now, so it claims a path afresh rather than cut one.
                 Ok(Progress::Rewound) => self.suspend(sequence),
                 Ok(Progress::Finished) | Err(_) => {
-                    let Sequence { job, path, cached, .. } = sequence;
+                    let Sequence {
+                        job, path, cached, ..
+                    } = sequence;
                     self.cache.release(path);
-                    let _ = job.reply.send(progress.map(|_| job.generation.finish(cached.unwrap_or(0))));
+                    let _ = job
+                        .reply
+                        .send(progress.map(|_| job.generation.finish(cached.unwrap_or(0))));
                 }
             }
         }
     }
 
     fn fail_all(&mut self, error: &Error) {
-        for Sequence { job, mut path, fed, .. } in self.running.drain(..) {
+        for Sequence {
+            job, mut path, fed, ..
+        } in self.running.drain(..)
+        {
             let computed = path.len - fed.len();
             self.cache.commit(&mut path, computed);
             self.cache.release(path);

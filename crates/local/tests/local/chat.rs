@@ -30,7 +30,9 @@ pub fn demand_call(text: &str, tools: &[Value]) -> Value {
 }
 
 pub fn content(response: &Value) -> &str {
-    response["choices"][0]["message"]["content"].as_str().unwrap_or_default()
+    response["choices"][0]["message"]["content"]
+        .as_str()
+        .unwrap_or_default()
 }
 
 pub fn finish_reason(response: &Value) -> &str {
@@ -38,14 +40,20 @@ pub fn finish_reason(response: &Value) -> &str {
 }
 
 pub fn cached_tokens(response: &Value) -> usize {
-    response["usage"]["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap() as usize
+    response["usage"]["prompt_tokens_details"]["cached_tokens"]
+        .as_u64()
+        .unwrap() as usize
 }
 
 /// Each call as its name and parsed arguments: the form that `avoid` takes.
 pub fn calls(response: &Value) -> Vec<Value> {
-    let calls = response["choices"][0]["message"]["tool_calls"].as_array().into_iter().flatten();
+    let calls = response["choices"][0]["message"]["tool_calls"]
+        .as_array()
+        .into_iter()
+        .flatten();
     let parsed = calls.map(|call| {
-        let arguments: Value = serde_json::from_str(call["function"]["arguments"].as_str().unwrap()).unwrap();
+        let arguments: Value =
+            serde_json::from_str(call["function"]["arguments"].as_str().unwrap()).unwrap();
         json!({"name": call["function"]["name"], "arguments": arguments})
     });
     parsed.collect()

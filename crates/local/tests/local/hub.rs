@@ -9,21 +9,29 @@ use std::time::Duration;
 
 async fn assert_loads_intact(hub: &MockHub) {
     hub.load(REPO).await.unwrap();
-    assert!(fs::read(hub.downloaded()).unwrap() == fs::read(hub.tiny.folder().join(WEIGHTS)).unwrap());
+    assert!(
+        fs::read(hub.downloaded()).unwrap() == fs::read(hub.tiny.folder().join(WEIGHTS)).unwrap()
+    );
 }
 
 #[tokio::test]
 async fn a_downloaded_model_is_reused_without_the_hub() {
     let hub = MockHub::start(&[]).await;
     let first = hub.load(REPO).await.unwrap();
-    assert!(first.fingerprint().starts_with("maker/tiny@0123456789ab."), "{first:?}");
+    assert!(
+        first.fingerprint().starts_with("maker/tiny@0123456789ab."),
+        "{first:?}"
+    );
     let requests = hub.log().requests;
 
     let second = hub.load(REPO).await.unwrap();
     assert_eq!(hub.log().requests, requests);
     assert_eq!(second.fingerprint(), first.fingerprint());
     let (request, from_folder) = (ask("Go.", 8), hub.tiny.engine().await);
-    assert_eq!(outcome(&second.chat(&request).await.unwrap()), outcome(&from_folder.chat(&request).await.unwrap()));
+    assert_eq!(
+        outcome(&second.chat(&request).await.unwrap()),
+        outcome(&from_folder.chat(&request).await.unwrap())
+    );
 }
 
 #[tokio::test]
@@ -45,7 +53,10 @@ async fn a_stalled_download_times_out_and_the_next_load_resumes_it() {
     let mut hub = MockHub::start(&[Stall; 5]).await;
     hub.stall_timeout = Duration::from_millis(500);
     let error = hub.load(REPO).await.unwrap_err();
-    assert!(matches!(&error, Error::Download(text) if text.contains("timed out")), "{error}");
+    assert!(
+        matches!(&error, Error::Download(text) if text.contains("timed out")),
+        "{error}"
+    );
     assert!(!hub.downloaded().exists());
 
     hub.stall_timeout = Duration::from_secs(30);
@@ -57,7 +68,10 @@ async fn a_stalled_download_times_out_and_the_next_load_resumes_it() {
 async fn a_file_with_the_wrong_checksum_is_discarded() {
     let hub = MockHub::start(&[Corrupt]).await;
     let error = hub.load(REPO).await.unwrap_err().to_string();
-    assert_eq!(error, "download failed: maker/tiny/model.safetensors has the wrong checksum, and was discarded");
+    assert_eq!(
+        error,
+        "download failed: maker/tiny/model.safetensors has the wrong checksum, and was discarded"
+    );
     assert_loads_intact(&hub).await;
     assert_eq!(hub.log().offsets, [0, 0]);
 }
@@ -88,15 +102,24 @@ async fn a_wrong_name_fails_at_once_and_leaves_nothing() {
     ] {
         let hub = MockHub::start(&[]).await;
         let error = hub.load(name).await.unwrap_err();
-        assert!(matches!(&error, Error::NotFound(text) if text.contains(reason)), "{error}");
-        assert_eq!((hub.log().requests, hub.tiny.cache().exists()), (requests, false));
+        assert!(
+            matches!(&error, Error::NotFound(text) if text.contains(reason)),
+            "{error}"
+        );
+        assert_eq!(
+            (hub.log().requests, hub.tiny.cache().exists()),
+            (requests, false)
+        );
     }
 }
 
 #[tokio::test]
 async fn an_unsupported_model_is_refused_before_its_weights_are_fetched() {
     let hub = MockHub::start(&[]).await;
-    hub.tiny.write("config.json", with(hub.tiny.config.clone(), "model_type", "mamba").to_string());
+    hub.tiny.write(
+        "config.json",
+        with(hub.tiny.config.clone(), "model_type", "mamba").to_string(),
+    );
     assert!(matches!(hub.load(REPO).await, Err(Error::Unsupported(_))));
     assert!(hub.log().offsets.is_empty());
 }

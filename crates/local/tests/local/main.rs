@@ -4,6 +4,7 @@ mod arithmetic;
 mod batching;
 mod chat;
 mod constraints;
+mod encoder;
 mod folders;
 mod hub;
 mod live;

@@ -47,12 +47,22 @@ pub struct MockHub {
 impl MockHub {
     pub async fn start(mishaps: &[Mishap]) -> MockHub {
         let tiny = Tiny::random(Family::SmolLm2);
-        let log = Arc::new(Mutex::new(Log { mishaps: mishaps.iter().copied().collect(), ..Log::default() }));
+        let log = Arc::new(Mutex::new(Log {
+            mishaps: mishaps.iter().copied().collect(),
+            ..Log::default()
+        }));
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = format!("http://{}", listener.local_addr().unwrap());
-        let routes = axum::Router::new().fallback(serve).with_state((tiny.folder(), log.clone()));
+        let routes = axum::Router::new()
+            .fallback(serve)
+            .with_state((tiny.folder(), log.clone()));
         tokio::spawn(async { axum::serve(listener, routes).await });
-        MockHub { tiny, stall_timeout: Duration::from_secs(30), address, log }
+        MockHub {
+            tiny,
+            stall_timeout: Duration::from_secs(30),
+            address,
+            log,
+        }
     }
 
     pub async fn load(&self, name: &str) -> Result<Engine, Error> {
@@ -69,7 +79,11 @@ impl MockHub {
 
     /// Where the client keeps the weights.
     pub fn downloaded(&self) -> PathBuf {
-        self.tiny.cache().join("models/maker--tiny").join(COMMIT).join(WEIGHTS)
+        self.tiny
+            .cache()
+            .join("models/maker--tiny")
+            .join(COMMIT)
+            .join(WEIGHTS)
     }
 }
 
@@ -84,9 +98,15 @@ async fn serve(
     let name = match uri.path().split('/').collect::<Vec<_>>()[1..] {
         ["storage"] if method == Method::GET => {
             let range = headers.get("range").map(|range| range.to_str().unwrap());
-            let offset = range.map_or(0, |range| range["bytes=".len()..range.len() - 1].parse().unwrap());
+            let offset = range.map_or(0, |range| {
+                range["bytes=".len()..range.len() - 1].parse().unwrap()
+            });
             log.offsets.push(offset);
-            return weights(std::fs::read(folder.join(WEIGHTS)).unwrap(), offset, log.mishaps.pop_front());
+            return weights(
+                std::fs::read(folder.join(WEIGHTS)).unwrap(),
+                offset,
+                log.mishaps.pop_front(),
+            );
         }
         ["maker", "tiny", "resolve", "main" | COMMIT, name] => name,
         ["maker", "gated", ..] => return StatusCode::UNAUTHORIZED.into_response(),
@@ -108,19 +128,29 @@ async fn serve(
 }
 
 fn weights(mut bytes: Vec<u8>, offset: usize, mishap: Option<Mishap>) -> Response {
-    let offset = if mishap == Some(Mishap::IgnoreRange) { 0 } else { offset };
+    let offset = if mishap == Some(Mishap::IgnoreRange) {
+        0
+    } else {
+        offset
+    };
     let mut bytes = bytes.split_off(offset);
     let length = [("content-length", bytes.len().to_string())];
     let body = match mishap {
         Some(Mishap::Busy) => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
         Some(Mishap::Cut | Mishap::Stall) => {
             // The pause before a cut lets the first part reach the client.
-            let pause = Duration::from_millis(if mishap == Some(Mishap::Cut) { 100 } else { 3_600_000 });
+            let pause = Duration::from_millis(if mishap == Some(Mishap::Cut) {
+                100
+            } else {
+                3_600_000
+            });
             let failure = async move {
                 tokio::time::sleep(pause).await;
                 Err(std::io::Error::other("cut"))
             };
-            Body::from_stream(stream::iter([Ok(bytes[..PART].to_vec())]).chain(stream::once(failure)))
+            Body::from_stream(
+                stream::iter([Ok(bytes[..PART].to_vec())]).chain(stream::once(failure)),
+            )
         }
         Some(Mishap::Corrupt) => {
             bytes[PART] ^= 1;
@@ -128,5 +158,14 @@ fn weights(mut bytes: Vec<u8>, offset: usize, mishap: Option<Mishap>) -> Respons
         }
         Some(Mishap::IgnoreRange) | None => bytes.into(),
     };
-    (if offset > 0 { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK }, length, body).into_response()
+    (
+        if offset > 0 {
+            StatusCode::PARTIAL_CONTENT
+        } else {
+            StatusCode::OK
+        },
+        length,
+        body,
+    )
+        .into_response()
 }

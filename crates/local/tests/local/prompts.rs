@@ -22,16 +22,22 @@ fn conversation() -> Value {
 }
 
 async fn prompt(family: Family) -> String {
-    Tiny::random(family).engine().await.render_prompt(&conversation()).unwrap()
+    Tiny::random(family)
+        .engine()
+        .await
+        .render_prompt(&conversation())
+        .unwrap()
 }
 
 #[tokio::test]
 async fn smollm2_finds_its_tools_in_the_system_text() {
     let prompt = prompt(Family::SmolLm2).await;
     let (system, turns) = prompt.split_once("<|end|>\n").unwrap();
-    assert!(system.starts_with("<|open|>system\nBe brief.\n\n"), "{system}");
-    let tools =
-        r#"<tools>[{"type": "function", "function": {"name": "get", "parameters": {"description": "a<b"}}}]</tools>"#;
+    assert!(
+        system.starts_with("<|open|>system\nBe brief.\n\n"),
+        "{system}"
+    );
+    let tools = r#"<tools>[{"type": "function", "function": {"name": "get", "parameters": {"description": "a<b"}}}]</tools>"#;
     assert!(system.contains(tools), "{system}");
     let expected = r#"<|open|>user
 Find 1.<|end|>
@@ -120,9 +126,18 @@ async fn a_control_string_in_a_request_is_plain_text() {
 async fn a_template_that_refuses_or_never_ends_gives_an_error() {
     let tiny = Tiny::random(Family::SmolLm3);
     let endless = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
-    for (template, reason) in [("{{ raise_exception('roles must alternate') }}", "must alternate"), (endless, "fuel")] {
+    for (template, reason) in [
+        (
+            "{{ raise_exception('roles must alternate') }}",
+            "must alternate",
+        ),
+        (endless, "fuel"),
+    ] {
         tiny.write("chat_template.jinja", template);
         let error = tiny.engine().await.chat(&ask("Go.", 1)).await.unwrap_err();
-        assert!(matches!(&error, Error::BadRequest(text) if text.contains(reason)), "{error}");
+        assert!(
+            matches!(&error, Error::BadRequest(text) if text.contains(reason)),
+            "{error}"
+        );
     }
 }

@@ -26,7 +26,9 @@ pub const FAMILIES: [Family; 3] = [Family::SmolLm2, Family::SmolLm3, Family::Gra
 
 /// Each family, with AVX-512 allowed and without it.
 pub fn families_and_kernels() -> impl Iterator<Item = (Family, bool)> {
-    FAMILIES.into_iter().flat_map(|family| [(family, true), (family, false)])
+    FAMILIES
+        .into_iter()
+        .flat_map(|family| [(family, true), (family, false)])
 }
 
 pub type Matrix = Vec<Vec<f32>>;
@@ -46,7 +48,9 @@ impl Tiny {
         let mut tiny = Tiny::blank(family, &[]);
         let mut state = 1_u64;
         let mut uniform = || {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            state = state
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1_442_695_040_888_963_407);
             (state >> 40) as f32 / (1 << 23) as f32 - 1.0
         };
         for (name, matrix) in &mut tiny.weights {
@@ -55,7 +59,10 @@ impl Tiny {
                 _ if name.ends_with("norm") => (1.0, 0.3),
                 _ => (0.0, 0.3),
             };
-            matrix.iter_mut().flatten().for_each(|weight| *weight = centre + spread * uniform());
+            matrix
+                .iter_mut()
+                .flatten()
+                .for_each(|weight| *weight = centre + spread * uniform());
             // No layer writes to dimension 0, so the head can use it as a bias.
             if name.ends_with("o_proj") || name.ends_with("down_proj") {
                 matrix[0].fill(0.0);
@@ -87,7 +94,10 @@ impl Tiny {
     }
 
     pub fn with_avx512(self, allowed: bool) -> Tiny {
-        Tiny { avx512: Some(allowed), ..self }
+        Tiny {
+            avx512: Some(allowed),
+            ..self
+        }
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -120,20 +130,43 @@ impl Tiny {
         let (mut header, mut data) = (Map::new(), Vec::new());
         for (name, matrix) in self.weights.iter().filter(|(name, _)| keep(name)) {
             let start = data.len();
-            data.extend(matrix.iter().flatten().flat_map(|weight| weight.to_le_bytes()));
-            let shape =
-                if matrix.len() == 1 { json!([matrix[0].len()]) } else { json!([matrix.len(), matrix[0].len()]) };
-            let entry = json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]});
+            data.extend(
+                matrix
+                    .iter()
+                    .flatten()
+                    .flat_map(|weight| weight.to_le_bytes()),
+            );
+            let shape = if matrix.len() == 1 {
+                json!([matrix[0].len()])
+            } else {
+                json!([matrix.len(), matrix[0].len()])
+            };
+            let entry =
+                json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]});
             header.insert(format!("{name}.weight"), entry);
         }
         let header = Value::Object(header).to_string();
-        [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat()
+        [
+            &(header.len() as u64).to_le_bytes(),
+            header.as_bytes(),
+            &data,
+        ]
+        .concat()
     }
 
     fn blank(family: Family, extra_tokens: &[&str]) -> Tiny {
         let (token_texts, tokenizer) = tiny_tokenizer::build(family, extra_tokens);
-        let (config, weights) = (config(family, token_texts.len()), zero_weights(token_texts.len()));
-        let tiny = Tiny { root: TempDir::new().unwrap(), avx512: None, config, weights, token_texts };
+        let (config, weights) = (
+            config(family, token_texts.len()),
+            zero_weights(token_texts.len()),
+        );
+        let tiny = Tiny {
+            root: TempDir::new().unwrap(),
+            avx512: None,
+            config,
+            weights,
+            token_texts,
+        };
         fs::create_dir(tiny.folder()).unwrap();
         tiny.write("config.json", tiny.config.to_string());
         tiny.write("tokenizer.json", tokenizer.to_string());
@@ -178,8 +211,11 @@ fn config(family: Family, vocab_size: usize) -> Value {
 
 fn zero_weights(vocab_size: usize) -> BTreeMap<String, Matrix> {
     let (queries, keys) = (HEADS * HEAD_SIZE, KV_HEADS * HEAD_SIZE);
-    let outer =
-        [("model.embed_tokens", vocab_size, HIDDEN), ("lm_head", vocab_size, HIDDEN), ("model.norm", 1, HIDDEN)];
+    let outer = [
+        ("model.embed_tokens", vocab_size, HIDDEN),
+        ("lm_head", vocab_size, HIDDEN),
+        ("model.norm", 1, HIDDEN),
+    ];
     let layer = [
         ("input_layernorm", 1, HIDDEN),
         ("self_attn.q_proj", queries, HIDDEN),
@@ -194,6 +230,7 @@ fn zero_weights(vocab_size: usize) -> BTreeMap<String, Matrix> {
     let zeros = |prefix: &str, (name, rows, columns): (&str, usize, usize)| {
         (format!("{prefix}{name}"), vec![vec![0.0; columns]; rows])
     };
-    let layers = (0..LAYERS).flat_map(|index| layer.map(|shape| zeros(&format!("model.layers.{index}."), shape)));
+    let layers = (0..LAYERS)
+        .flat_map(|index| layer.map(|shape| zeros(&format!("model.layers.{index}."), shape)));
     layers.chain(outer.map(|shape| zeros("", shape))).collect()
 }

@@ -4,8 +4,17 @@ use crate::tiny::Family;
 use serde_json::{Map, Value, json};
 
 /// Some cross the borders of JSON's parts, as real tokens do.
-const MERGES: [(&str, &str); 9] =
-    [("\"", ":"), ("\"", ","), ("\"", "}"), ("\"}", "}"), ("{", "\""), ("t", "h"), ("th", "e"), ("e", "r"), ("1", "0")];
+const MERGES: [(&str, &str); 9] = [
+    ("\"", ":"),
+    ("\"", ","),
+    ("\"", "}"),
+    ("\"}", "}"),
+    ("{", "\""),
+    ("t", "h"),
+    ("th", "e"),
+    ("e", "r"),
+    ("1", "0"),
+];
 
 const PLAIN_TEMPLATE: &str = "\
 {% for message in messages %}
@@ -66,8 +75,14 @@ pub fn build(family: Family, extra_tokens: &[&str]) -> (Vec<String>, Value) {
     };
     let merged = MERGES.map(|(left, right)| format!("{left}{right}"));
     let spellings = (0..=255).map(spell).chain(merged.clone());
-    let vocab: Map<_, _> = spellings.zip(0..).map(|(text, id)| (text, json!(id))).collect();
-    let mut texts: Vec<_> = (0..=255).map(|byte| String::from_utf8_lossy(&[byte]).into_owned()).chain(merged).collect();
+    let vocab: Map<_, _> = spellings
+        .zip(0..)
+        .map(|(text, id)| (text, json!(id)))
+        .collect();
+    let mut texts: Vec<_> = (0..=255)
+        .map(|byte| String::from_utf8_lossy(&[byte]).into_owned())
+        .chain(merged)
+        .collect();
 
     let markers: &[&str] = match family {
         Family::SmolLm2 => &[],

@@ -11,18 +11,20 @@ pub struct Client {
     pub protocol: Protocol,
     pub body: Value,
     pub key: &'static str,
+    pub session: Option<&'static str>,
     pub episode: String,
     pub response: Value,
 }
 
 pub fn every_way() -> impl Iterator<Item = Client> {
-    Protocol::ALL.into_iter().flat_map(|protocol| [false, true].map(|stream| Client::new(protocol, stream)))
+    Protocol::ALL
+        .into_iter()
+        .flat_map(|protocol| [false, true].map(|stream| Client::new(protocol, stream)))
 }
 
 impl Client {
     pub fn new(protocol: Protocol, stream: bool) -> Self {
-        let schema =
-            |name: &str| json!({"type": "object", "properties": {name: {"type": "string"}}, "required": [name]});
+        let schema = |name: &str| json!({"type": "object", "properties": {name: {"type": "string"}}, "required": [name]});
         let tools = [("bash", schema("command")), ("edit", schema("path"))].map(|(name, schema)| match protocol {
             Protocol::Chat => {
                 json!({"type": "function", "function": {"name": name, "description": "", "parameters": schema}})
@@ -36,34 +38,60 @@ impl Client {
             _ => json!({"instructions": "Be brief.", "input": []}),
         };
         (body["model"], body["tools"], body["stream"]) = (json!("m"), json!(tools), json!(stream));
-        let mut client = Self { protocol, body, key: "key-1", episode: String::new(), response: Value::Null };
+        let mut client = Self {
+            protocol,
+            body,
+            key: "key-1",
+            session: None,
+            episode: String::new(),
+            response: Value::Null,
+        };
         client.user("Tidy the folder.");
         client
     }
 
     pub fn history(&mut self) -> &mut Vec<Value> {
-        self.body[if self.protocol == Protocol::Responses { "input" } else { "messages" }].as_array_mut().unwrap()
+        self.body[if self.protocol == Protocol::Responses {
+            "input"
+        } else {
+            "messages"
+        }]
+        .as_array_mut()
+        .unwrap()
     }
 
     pub fn user(&mut self, text: &str) {
-        self.history().push(json!({"role": "user", "content": text}));
+        self.history()
+            .push(json!({"role": "user", "content": text}));
     }
 
     pub fn results(&mut self, reply: &Reply, content: &str) {
         let ids = reply.calls.iter().map(|call| &call.id);
         let items: Vec<Value> = match self.protocol {
-            Protocol::Chat => ids.map(|id| json!({"role": "tool", "tool_call_id": id, "content": content})).collect(),
+            Protocol::Chat => ids
+                .map(|id| json!({"role": "tool", "tool_call_id": id, "content": content}))
+                .collect(),
             Protocol::Messages => {
-                let blocks = ids.map(|id| json!({"type": "tool_result", "tool_use_id": id, "content": content}));
+                let blocks = ids.map(
+                    |id| json!({"type": "tool_result", "tool_use_id": id, "content": content}),
+                );
                 vec![json!({"role": "user", "content": blocks.collect::<Value>()})]
             }
-            _ => ids.map(|id| json!({"type": "function_call_output", "call_id": id, "output": content})).collect(),
+            _ => ids
+                .map(|id| json!({"type": "function_call_output", "call_id": id, "output": content}))
+                .collect(),
         };
         self.history().extend(items);
     }
 
     pub async fn send(&self, rig: &Rig) -> reqwest::Response {
-        rig.post(self.protocol.path(), &self.body).bearer_auth(self.key).send().await.unwrap()
+        let mut request = rig
+            .post(self.protocol.path(), &self.body)
+            .bearer_auth(self.key);
+        if let Some(session) = self.session {
+            request = request.header("x-snaffle-session", session);
+        }
+        request.send().await.unwrap()
     }
 
     /// Asks, and appends the reply to the history.
@@ -87,16 +115,28 @@ impl Client {
         };
         let items = match self.protocol {
             Protocol::Chat => vec![self.response["choices"][0]["message"].clone()],
-            Protocol::Messages => vec![json!({"role": "assistant", "content": self.response["content"]})],
+            Protocol::Messages => {
+                vec![json!({"role": "assistant", "content": self.response["content"]})]
+            }
             _ => self.response["output"].as_array().unwrap().clone(),
         };
         self.history().extend(items);
         let reply = self.protocol.read_response(&self.response, None).unwrap();
         let streamed: String = deltas
             .into_iter()
-            .filter_map(|delta| if let Delta::Text(text) = delta { Some(text) } else { None })
+            .filter_map(|delta| {
+                if let Delta::Text(text) = delta {
+                    Some(text)
+                } else {
+                    None
+                }
+            })
             .collect();
-        assert!(self.body["stream"] != true || streamed == reply.text, "{streamed:?} is not {:?}", reply.text);
+        assert!(
+            self.body["stream"] != true || streamed == reply.text,
+            "{streamed:?} is not {:?}",
+            reply.text
+        );
         reply
     }
 

@@ -1,14 +1,15 @@
 //! The shared tool-call cases, through the proxy.
 
-use std::io::Write;
-
 use serde_json::{Value, json};
 use snaffle_wire::Protocol;
 
 use crate::client::Client;
 use crate::support::*;
 
-const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/calls/cases.jsonl");
+const CASES: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../../shared/data/calls/cases.jsonl"
+);
 
 /// `1000.0` is `1000`.
 fn plain(value: &Value) -> Value {
@@ -17,22 +18,26 @@ fn plain(value: &Value) -> Value {
             json!(number.as_f64().unwrap() as i64)
         }
         Value::Array(items) => items.iter().map(plain).collect(),
-        Value::Object(fields) => {
-            Value::Object(fields.iter().map(|(name, field)| (name.clone(), plain(field))).collect())
-        }
+        Value::Object(fields) => Value::Object(
+            fields
+                .iter()
+                .map(|(name, field)| (name.clone(), plain(field)))
+                .collect(),
+        ),
         other => other.clone(),
     }
 }
 
 #[tokio::test]
+#[cfg_attr(not(has_shared_data), ignore = "../shared is absent")]
 async fn every_shared_case_comes_out_right_whole_and_however_the_stream_is_cut() {
-    let Ok(file) = std::fs::read_to_string(CASES) else {
-        return writeln!(std::io::stderr(), "\n*** SKIPPED: the tool-call cases are not at {CASES} ***\n")
-            .expect("stderr");
-    };
+    let file = std::fs::read_to_string(CASES).unwrap();
     let rig = Rig::start(harness("")).await;
     let mut wrong = Vec::new();
-    for (case, piece) in file.lines().flat_map(|line| [0, 1, 7].map(|piece| (line.parse::<Value>().unwrap(), piece))) {
+    for (case, piece) in file
+        .lines()
+        .flat_map(|line| [0, 1, 7].map(|piece| (line.parse::<Value>().unwrap(), piece)))
+    {
         let mut client = Client::new(Protocol::Chat, piece > 0);
         client.body["tools"] = case["tools"].clone();
         let mut message = case["reply"].clone();
@@ -41,9 +46,15 @@ async fn every_shared_case_comes_out_right_whole_and_however_the_stream_is_cut()
         rig.mock.script.lock().unwrap().clear();
         rig.script([message, say("I give up.")]);
         let reply = client.ask(&rig).await;
-        let calls: Value =
-            reply.calls.iter().map(|call| json!({"name": call.name, "arguments": call.arguments.value()})).collect();
-        let outcome = match (reply.calls.is_empty(), rig.mock.script.lock().unwrap().is_empty()) {
+        let calls: Value = reply
+            .calls
+            .iter()
+            .map(|call| json!({"name": call.name, "arguments": call.arguments.value()}))
+            .collect();
+        let outcome = match (
+            reply.calls.is_empty(),
+            rig.mock.script.lock().unwrap().is_empty(),
+        ) {
             (false, _) => json!({"outcome": "calls", "calls": calls}),
             (true, true) => json!({"outcome": "reject"}),
             (true, false) => {

@@ -11,7 +11,10 @@ use crate::support::*;
 /// A client that has had one turn with a hidden veto in it.
 async fn after_a_veto(rig: &Rig) -> Client {
     let mut client = Client::new(Protocol::Chat, false);
-    rig.script([call("a", "bash", r#"{"command": "rm private-name"}"#), call("b", "bash", r#"{"command": "ls"}"#)]);
+    rig.script([
+        call("a", "bash", r#"{"command": "rm private-name"}"#),
+        call("b", "bash", r#"{"command": "ls"}"#),
+    ]);
     client.turn(rig, "a.txt").await;
     client
 }
@@ -43,14 +46,30 @@ async fn an_episode_survives_a_restart_and_keeps_its_harness() {
     assert_each_extends_the_last(&[first.requests(), second.requests()].concat(), "messages");
     assert_eq!(client.episode, name);
 
-    let reward = async |body: Value| second.post("/snaffle/outcome", &body).send().await.unwrap().status().as_u16();
+    let reward = async |body: Value| {
+        second
+            .post("/snaffle/outcome", &body)
+            .send()
+            .await
+            .unwrap()
+            .status()
+            .as_u16()
+    };
     assert_eq!(reward(json!({"episode": name, "reward": 1})).await, 200);
     assert_eq!(reward(json!({"episode": "other", "reward": 1})).await, 404);
     assert_eq!(reward(json!({"episode": name, "reward": 7})).await, 400);
-    let listed: Vec<_> = store.episodes(&Selection::default()).map(Result::unwrap).collect();
-    assert_eq!((listed.len(), listed[0].reward, &listed[0].details["usage"]["output"]), (1, Some(1.0), &json!(20)));
-    assert_eq!(store.forget_proxied(std::time::Duration::from_secs(3600)).unwrap(), 0);
-    assert_eq!(store.forget_proxied(std::time::Duration::ZERO).unwrap(), 1);
+    let listed: Vec<_> = store
+        .episodes(&Selection::default())
+        .map(Result::unwrap)
+        .collect();
+    assert_eq!(
+        (
+            listed.len(),
+            listed[0].reward,
+            &listed[0].details["usage"]["output"]
+        ),
+        (1, Some(1.0), &json!(20))
+    );
 }
 
 #[tokio::test]
@@ -63,12 +82,34 @@ async fn keys_never_reach_the_store_and_content_need_not() {
         assert!(model_sees_the_veto(client, &rig).await);
         let mut kept = rig.log.lock().unwrap().concat();
         rig.shut_down().await;
-        folder
-            .path()
-            .read_dir()
-            .unwrap()
-            .for_each(|file| kept += &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()));
-        assert_eq!((kept.contains("key-1"), kept.contains("private-name")), (false, keep_content));
+        folder.path().read_dir().unwrap().for_each(|file| {
+            kept += &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap())
+        });
+        assert_eq!(
+            (kept.contains("key-1"), kept.contains("private-name")),
+            (false, keep_content)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_running_proxy_forgets_what_is_erased_and_nothing_else() {
+    for keep_content in [true, false] {
+        let folder = tempfile::tempdir().unwrap();
+        let rig = stored(&Store::open(folder.path()).unwrap(), NO_RM, keep_content).await;
+        let (erased, kept) = (after_a_veto(&rig).await, after_a_veto(&rig).await);
+        let store = Store::open(folder.path()).unwrap();
+        let all = Selection::default();
+        let listed = || store.episodes(&all).map(Result::unwrap);
+        let mut only = Selection::default();
+        only.episode = listed()
+            .find(|listed| listed.name.as_ref() == Some(&erased.episode))
+            .map(|listed| listed.id);
+        assert_eq!(store.forget(&only).unwrap().episodes, 1);
+        assert!(!model_sees_the_veto(erased, &rig).await);
+        assert!(model_sees_the_veto(kept, &rig).await);
+        rig.shut_down().await;
+        assert!(listed().all(|listed| !listed.has_gap));
     }
 }
 
@@ -77,7 +118,12 @@ async fn retries_and_forks_are_siblings() {
     let rig = Rig::start(harness(NO_RM)).await;
     let client = after_a_veto(&rig).await;
     let (mut one, mut other) = (client.clone(), client);
-    rig.script([call("c", "bash", r#"{"command": "rm one"}"#), say("One."), say("Other."), say("Bye.")]);
+    rig.script([
+        call("c", "bash", r#"{"command": "rm one"}"#),
+        say("One."),
+        say("Other."),
+        say("Bye."),
+    ]);
     one.ask(&rig).await;
     other.ask(&rig).await;
     assert_ne!(one.episode, other.episode);
@@ -88,27 +134,39 @@ async fn retries_and_forks_are_siblings() {
 }
 
 #[tokio::test]
-async fn an_edited_history_is_found_by_its_call_and_another_key_finds_nothing() {
+async fn an_edited_history_is_found_by_its_call_and_another_session_finds_nothing() {
     let rig = Rig::start(harness(NO_RM)).await;
     let client = after_a_veto(&rig).await;
     let mut edited = client.clone();
     edited.history()[0]["content"] = json!("Be brief. 900 tokens are left.");
     assert!(model_sees_the_veto(edited, &rig).await);
-    assert_eq!(rig.last_request()["messages"][0]["content"], "Be brief. 900 tokens are left.");
-    assert!(!model_sees_the_veto(Client { key: "key-2", ..client }, &rig).await);
+    assert_eq!(
+        rig.last_request()["messages"][0]["content"],
+        "Be brief. 900 tokens are left."
+    );
+    rig.script([say("Done.")]);
+    rig.post("/chat/completions", &client.body)
+        .header("x-snaffle-session", "other")
+        .send()
+        .await
+        .unwrap();
+    assert!(!rig.last_request().to_string().contains("Not run."));
     assert!(rig.metrics().await.contains("snaffle_cold_starts_total 1"));
 }
 
 #[tokio::test]
 async fn a_cold_start_rebuilds_what_rules_know() {
-    let rig = Rig::start(harness("[[rule]]\nuse = 'requires_prior'\ntools = ['edit']\nprior = ['bash']")).await;
+    let rig = Rig::start(harness(
+        "[[rule]]\nuse = 'requires_prior'\ntools = ['edit']\nprior = ['bash']",
+    ))
+    .await;
     let mut client = Client::new(Protocol::Chat, false);
     client.history().extend([
         call("old", "bash", r#"{"command": "ls"}"#),
         json!({"role": "tool", "tool_call_id": "old", "content": "a"}),
     ]);
     rig.script([call("new", "edit", r#"{"path": "a"}"#)]);
-    assert_eq!(client.ask(&rig).await.calls[0].id, "new");
+    assert_eq!(client.ask(&rig).await.calls[0].name, "edit");
 }
 
 #[tokio::test]
@@ -116,9 +174,18 @@ async fn a_failing_store_is_reported_and_serving_goes_on() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
     let rig = stored(&store, NO_RM, true).await;
-    rusqlite::Connection::open(folder.path().join("snaffle.db")).unwrap().execute_batch("DROP TABLE events").unwrap();
+    rusqlite::Connection::open(folder.path().join("snaffle.db"))
+        .unwrap()
+        .execute_batch("DROP TABLE events")
+        .unwrap();
     assert!(model_sees_the_veto(after_a_veto(&rig).await, &rig).await);
-    assert!(rig.log.lock().unwrap().iter().any(|line| line.contains("turns are not recorded")));
+    assert!(
+        rig.log
+            .lock()
+            .unwrap()
+            .iter()
+            .any(|line| line.contains("turns wait in memory"))
+    );
 }
 
 fn scripted(kind: u8) -> Value {
@@ -130,7 +197,9 @@ fn scripted(kind: u8) -> Value {
         4 => call("y", "nothing", "["),
         5 => call("z", "recall", r#"{"id": "r1"}"#),
         6 => call("w", "edit", r#"{"path": "a", "then_run": "make"}"#),
-        7 => say(r#"Hm. <tool_call>{"name": "bash", "arguments": {"command": "rm y"}}</tool_call>"#),
+        7 => {
+            say(r#"Hm. <tool_call>{"name": "bash", "arguments": {"command": "rm y"}}</tool_call>"#)
+        }
         _ => say("All done. "),
     }
 }

@@ -1,9 +1,16 @@
 mod access;
+mod canary;
 mod client;
 mod corpus;
 mod errors;
+mod guards;
+mod identity;
 mod journal;
 mod native;
+mod oversize;
+mod replies;
 mod savers;
+mod servers;
+mod sessions;
 mod support;
 mod turns;

@@ -1,16 +1,22 @@
 //! `snaffle export`: stored episodes, for other tools.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::json;
+use snaffle_evolve::Episode;
 use snaffle_logs::{to_atif, to_otlp};
+use snaffle_store::Listed;
 
 use crate::args::GlobalArgs;
+use crate::collector::Collector;
 use crate::exit::Status;
 use crate::output;
-use crate::stored::{self, SelectArgs, task_of};
+use crate::private_file::{self, PrivateFile};
+use crate::stored::{self, Secrets, SelectArgs, task_of};
+
+const CSV_HEADER: &str =
+    "episode,source,task,model,harness,reward,input_tokens,output_tokens,interventions,request";
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
 enum Format {
@@ -35,6 +41,9 @@ pub struct ExportArgs {
     /// Send otlp traces to this collector, over HTTP
     #[arg(long, value_name = "URL", conflicts_with = "out")]
     endpoint: Option<reqwest::Url>,
+    /// Keep API keys, private keys and passwords as they were stored
+    #[arg(long)]
+    unmasked: bool,
     #[command(flatten)]
     select: SelectArgs,
 }
@@ -42,93 +51,144 @@ pub struct ExportArgs {
 /// Text that a spreadsheet would run as a formula gets an apostrophe.
 fn csv_cell(text: &str) -> String {
     let guard =
-        if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) { "'" } else { "" };
+        if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) {
+            "'"
+        } else {
+            ""
+        };
     format!("\"{guard}{}\"", text.replace('"', "\"\""))
 }
 
-pub async fn execute(args: &ExportArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
-    anyhow::ensure!(args.endpoint.is_none() || args.format == Format::Otlp, "--endpoint needs --format otlp");
-    let store = stored::open(global)?;
-    let cannot_write = || format!("cannot write {}", args.out.clone().unwrap_or_default().display());
-    let mut file = match &args.out {
-        Some(folder) if args.format == Format::Atif => std::fs::create_dir_all(folder).map(|()| None),
-        other => other.as_ref().map(std::fs::File::create).transpose(),
-    }
-    .with_context(cannot_write)?;
-    let collector = args
-        .endpoint
-        .as_ref()
-        .map(|url| {
-            anyhow::Ok((
-                snaffle_proxy::client_for(url).timeout(std::time::Duration::from_secs(30)).build()?,
-                url.join("/v1/traces")?,
-            ))
-        })
-        .transpose()?;
-    let mut write = |name: &str, line: String| match (&mut file, &args.out, &collector) {
-        (Some(file), ..) => writeln!(file, "{line}").with_context(cannot_write),
-        (_, Some(folder), _) => std::fs::write(folder.join(format!("{name}.json")), line).with_context(cannot_write),
-        (.., Some((client, url))) => {
-            let sending = client.post(url.clone()).header("content-type", "application/json").body(line).send();
-            let sent = tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(sending));
-            sent.and_then(reqwest::Response::error_for_status)
-                .map(drop)
-                .map_err(reqwest::Error::without_url)
-                .context("the collector did not take the trace")
+fn csv_row(name: &str, listed: &Listed, episode: &Episode) -> String {
+    let texts = [
+        &listed.source,
+        &task_of(listed),
+        &listed.model,
+        &listed.harness,
+    ]
+    .map(|text| csv_cell(text))
+    .join(",");
+    let reward = listed
+        .reward
+        .map(|reward| reward.to_string())
+        .unwrap_or_default();
+    let usage = episode.transcript.usage();
+    let interventions = episode.transcript.interventions().count();
+    format!(
+        "{name},{texts},{reward},{},{},{interventions},{}",
+        usage.input,
+        usage.output,
+        csv_cell(&episode.request)
+    )
+}
+
+fn line(format: Format, name: &str, listed: &Listed, episode: &Episode) -> String {
+    match format {
+        Format::Atif => {
+            let mut extra = serde_json::Map::new();
+            extra.insert("task".into(), json!(task_of(listed)));
+            extra.insert("reward".into(), json!(listed.reward));
+            extra.insert("harness".into(), json!(listed.harness));
+            if listed.has_gap {
+                extra.insert("damaged".into(), json!(true));
+            }
+            to_atif(name, &listed.model, &episode.transcript, extra).to_string()
         }
-        _ => output::print(line),
-    };
-    if args.format == Format::Csv {
-        write("", "episode,source,task,model,harness,reward,input_tokens,output_tokens,interventions,request".into())?;
+        Format::Otlp => {
+            let time = listed.started..listed.ended.unwrap_or(listed.started);
+            to_otlp(
+                name,
+                &listed.model,
+                &episode.transcript,
+                listed.reward,
+                time,
+            )
+            .to_string()
+        }
+        Format::Csv => csv_row(name, listed, episode),
     }
-    let mut count = 0;
-    args.select.visit(&store, |listed, conversations| {
-        count += 1;
-        for (place, episode) in conversations.iter().enumerate() {
-            let name = if place == 0 { listed.id.0.to_string() } else { format!("{}-{}", listed.id.0, place + 1) };
-            let transcript = &episode.transcript;
-            let line = match args.format {
-                Format::Atif => {
-                    let extra = [
-                        ("task", json!(task_of(listed))),
-                        ("reward", json!(listed.reward)),
-                        ("harness", json!(listed.harness)),
-                    ];
-                    to_atif(
-                        &name,
-                        &listed.model,
-                        transcript,
-                        extra.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
-                    )
-                    .to_string()
-                }
-                Format::Otlp => to_otlp(
-                    &name,
-                    &listed.model,
-                    transcript,
-                    listed.reward,
-                    listed.started..listed.ended.unwrap_or(listed.started),
-                )
-                .to_string(),
-                Format::Csv => {
-                    let texts = [&listed.source, &task_of(listed), &listed.model, &listed.harness]
-                        .map(|text| csv_cell(text))
-                        .join(",");
-                    let (reward, usage) =
-                        (listed.reward.map(|reward| reward.to_string()).unwrap_or_default(), transcript.usage());
-                    format!(
-                        "{name},{texts},{reward},{},{},{},{}",
-                        usage.input,
-                        usage.output,
-                        transcript.interventions().count(),
-                        csv_cell(&episode.request)
-                    )
-                }
-            };
-            write(&name, line)?;
+}
+
+enum Destination {
+    Stdout,
+    File(PrivateFile),
+    /// One file for each line.
+    Folder(PathBuf),
+    Collector(Collector),
+}
+
+impl Destination {
+    fn open(args: &ExportArgs) -> anyhow::Result<Self> {
+        Ok(match (&args.out, &args.endpoint) {
+            (Some(folder), _) if args.format == Format::Atif => {
+                private_file::create_folder(folder)?;
+                Self::Folder(folder.clone())
+            }
+            (Some(file), _) => Self::File(PrivateFile::create(file)?),
+            (None, Some(url)) => Self::Collector(Collector::new(url)?),
+            (None, None) => Self::Stdout,
+        })
+    }
+
+    fn write(&mut self, name: &str, line: &str) -> anyhow::Result<()> {
+        let line = output::printable(line);
+        match self {
+            Self::Stdout => output::print(line)?,
+            Self::File(file) => file.append(&format!("{line}\n"))?,
+            Self::Folder(folder) => {
+                private_file::write(&folder.join(format!("{name}.json")), &line)?
+            }
+            Self::Collector(collector) => {
+                tokio::task::block_in_place(|| {
+                    tokio::runtime::Handle::current().block_on(collector.send(&line))
+                })?;
+            }
         }
         Ok(())
-    })?;
+    }
+}
+
+pub async fn execute(args: &ExportArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
+    anyhow::ensure!(
+        args.endpoint.is_none() || args.format == Format::Otlp,
+        "--endpoint needs --format otlp"
+    );
+    let store = stored::open(global)?;
+    let cannot_write = || match (&args.out, &args.endpoint) {
+        (Some(path), _) => format!("cannot write {}", path.display()),
+        (None, Some(_)) => "the collector did not take the trace".to_owned(),
+        (None, None) => "cannot write to stdout".to_owned(),
+    };
+    let mut destination = Destination::open(args).with_context(cannot_write)?;
+    if args.format == Format::Csv {
+        destination
+            .write("", CSV_HEADER)
+            .with_context(cannot_write)?;
+    }
+    let secrets = if args.unmasked {
+        Secrets::Kept
+    } else {
+        Secrets::Masked
+    };
+    let mut count = 0;
+    args.select
+        .visit(&store, secrets, |listed, conversations| {
+            count += 1;
+            for (place, episode) in conversations.iter().enumerate() {
+                let name = if place == 0 {
+                    listed.id.0.to_string()
+                } else {
+                    format!("{}-{}", listed.id.0, place + 1)
+                };
+                destination
+                    .write(&name, &line(args.format, &name, listed, episode))
+                    .with_context(cannot_write)?;
+            }
+            Ok(())
+        })?;
+    if let Destination::File(file) = destination {
+        file.finish().with_context(cannot_write)?;
+    }
     if global.json {
         output::print_json(&json!({"episodes": count}))?
     } else {

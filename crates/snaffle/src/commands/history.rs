@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use snaffle_evolve::{diff, evolutions};
-use snaffle_rollout::{Fault, write_harness};
+use snaffle_evolve::{diff, evolutions, replaced_harnesses};
+use snaffle_runner::Fault;
 
+use super::evolve::folder;
 use crate::args::GlobalArgs;
 use crate::exit::Status;
 use crate::{output, stored};
@@ -25,12 +26,18 @@ fn trials(evolution: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub fn execute(args: &HistoryArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
-    let store = stored::open(global)?;
+    let store = if args.out.is_some() {
+        stored::open_to_change(global)?
+    } else {
+        stored::open(global)?
+    };
     let evolutions = evolutions(&store)?;
     let text = |value: &Value| output::plain(value.as_str().unwrap_or("-"));
     let Some(version) = &args.version else {
+        let replaced = replaced_harnesses(&store)?;
         if global.json {
-            return output::print_json(&json!({"evolutions": evolutions})).map(|()| Status::Done);
+            return output::print_json(&json!({"evolutions": evolutions, "replaced": replaced}))
+                .map(|()| Status::Done);
         }
         for evolution in &evolutions {
             output::print(format!(
@@ -40,7 +47,11 @@ pub fn execute(args: &HistoryArgs, global: &GlobalArgs) -> anyhow::Result<Status
                 text(&evolution["baseline"])
             ))?;
             for trial in trials(evolution) {
-                let fate = if trial["kept"] == true { "kept" } else { "refused" };
+                let fate = if trial["kept"] == true {
+                    "kept"
+                } else {
+                    "refused"
+                };
                 output::print(format!(
                     "  {:16}  {fate:7}  {}: {}",
                     text(&trial["version"]),
@@ -49,16 +60,36 @@ pub fn execute(args: &HistoryArgs, global: &GlobalArgs) -> anyhow::Result<Status
                 ))?;
             }
             for result in evolution["results"].as_array().into_iter().flatten() {
-                output::print(format!("  {:16}  {}", text(&result["harness_version"]), text(&result["verdict"])))?;
+                output::print(format!(
+                    "  {:16}  {}",
+                    text(&result["harness_version"]),
+                    text(&result["verdict"])
+                ))?;
             }
+        }
+        if !replaced.is_empty() {
+            output::print("Replaced in a folder")?;
+        }
+        for earlier in &replaced {
+            output::print(format!(
+                "  {:16}  in {}, by {}",
+                earlier.version,
+                output::plain(&earlier.folder),
+                earlier.by
+            ))?;
         }
         return Ok(Status::Done);
     };
-    let unknown =
-        || Fault::new(format!("the store has no harness {version}")).with_hint("`snaffle history` lists the versions");
-    let harness = store.harness(version).map_err(Fault::from)?.ok_or_else(unknown)?;
+    let unknown = || {
+        Fault::new(format!("the store has no harness {version}"))
+            .with_hint("`snaffle history` lists the versions")
+    };
+    let harness = store
+        .harness(version)
+        .map_err(Fault::from)?
+        .ok_or_else(unknown)?;
     if let Some(out) = &args.out {
-        write_harness(&harness, out)?;
+        folder::replace(&store, out, &harness)?;
         output::note(format!("wrote {version} to {}", out.display()));
     }
     let parent = evolutions
@@ -66,10 +97,16 @@ pub fn execute(args: &HistoryArgs, global: &GlobalArgs) -> anyhow::Result<Status
         .flat_map(trials)
         .find(|trial| trial["version"] == *version)
         .and_then(|trial| trial["parent"].as_str());
-    let before = parent.map(|parent| store.harness_files(parent)).transpose().map_err(Fault::from)?.flatten();
+    let before = parent
+        .map(|parent| store.harness_files(parent))
+        .transpose()
+        .map_err(Fault::from)?
+        .flatten();
     let diff = diff(&before.unwrap_or_default(), harness.files());
     match (global.json, &args.out) {
-        (true, _) => output::print_json(&json!({"version": version, "parent": parent, "diff": diff}))?,
+        (true, _) => {
+            output::print_json(&json!({"version": version, "parent": parent, "diff": diff}))?
+        }
         (false, None) => output::print(diff)?,
         (false, Some(_)) => {}
     }

@@ -5,17 +5,20 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::json;
-use snaffle_core::{Harness, Prices, Setup, shorten};
-use snaffle_evolve::{Bill, Episode, bill, replay, switch_off};
-use snaffle_rollout::{Fault, load_harness};
+use snaffle_benchmarks::load_harness;
+use snaffle_core::{Harness, Prices, shorten};
+use snaffle_evolve::{Bill, Episode, Fit, Recording, replay, switch_off};
+use snaffle_runner::Fault;
 
 use crate::args::{GlobalArgs, PriceArgs};
 use crate::exit::Status;
 use crate::output;
+use crate::rescoring::RescoringArgs;
 use crate::stored::{self, SelectArgs};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  snaffle replay --harness lean --prices 3,15,0.3,3.75")]
+#[command(mut_arg("env", |env| env.required(false)))]
 pub struct ReplayArgs {
     /// A shipped name or a folder
     #[arg(long)]
@@ -24,9 +27,9 @@ pub struct ReplayArgs {
     #[arg(long, value_name = "N", default_value_t = 5)]
     show: usize,
     #[command(flatten)]
-    prices: PriceArgs,
-    #[command(flatten)]
     select: SelectArgs,
+    #[command(flatten)]
+    rescoring: RescoringArgs,
 }
 
 /// Counts of episodes, by how they ended.
@@ -47,7 +50,12 @@ impl Counts {
     }
 
     fn row(&self, name: &str) -> [String; 4] {
-        [name.to_owned(), self.failures.to_string(), self.successes.to_string(), self.unscored.to_string()]
+        [
+            name.to_owned(),
+            self.failures.to_string(),
+            self.successes.to_string(),
+            self.unscored.to_string(),
+        ]
     }
 }
 
@@ -59,6 +67,7 @@ struct Costs {
     dearer: usize,
     /// For each saver: what would be left of the saving if only it were switched off.
     without: BTreeMap<String, Bill>,
+    fit: Fit,
 }
 
 impl Costs {
@@ -70,24 +79,33 @@ impl Costs {
         model: &str,
         episode: &Episode,
     ) {
-        let mut setup = Setup::new(&episode.system, episode.tools.clone());
-        model.clone_into(&mut setup.model);
-        let cost = |harness: &Arc<Harness>| bill(harness, setup.clone(), &episode.transcript);
-        let (before, after) = (cost(&Arc::new(Harness::none())), cost(harness));
+        let mut setup = episode.setup(model);
+        setup.prices = Some(prices);
+        let recording = Recording::new(setup, &episode.transcript);
+        let (before, after) = (recording.bill_as_recorded(), recording.bill(harness));
+        self.fit += recording.fit();
         self.dearer += usize::from(prices.of(after.usage) > prices.of(before.usage));
         for (saver, without) in others {
-            *self.without.entry(saver.clone()).or_default() +=
-                &if after.savers.contains(saver) { cost(without) } else { after.clone() };
+            *self.without.entry(saver.clone()).or_default() += &if after.savers.contains(saver) {
+                recording.bill(without)
+            } else {
+                after.clone()
+            };
         }
         self.before += &before;
         self.after += &after;
     }
 
     fn describe(&self, prices: &PriceArgs) -> String {
-        let share = |now: f64, before: f64| format!("{:+.1}%", 100.0 * (now / before.max(1.0) - 1.0));
+        if self.before.usage.input == 0 {
+            return "No cost can be estimated: the episodes hold no model call, as when they were stored with --no-content.".into();
+        }
+        let share =
+            |now: f64, before: f64| format!("{:+.1}%", 100.0 * (now / before.max(1.0) - 1.0));
         let row = |name: String, Bill { usage, .. }: &Bill| {
             let (cost, before) = (prices.weights().of(*usage), self.before.usage);
-            let counts = [usage.cache_read, usage.cache_write, usage.output].map(|count| count.to_string());
+            let counts =
+                [usage.cache_read, usage.cache_write, usage.output].map(|count| count.to_string());
             let [read, write, output] = counts;
             [
                 name,
@@ -99,46 +117,110 @@ impl Costs {
                 share(cost, prices.weights().of(before)),
             ]
         };
-        let savers = self.without.iter().map(|(saver, bill)| row(format!("  without {saver}"), bill));
-        let rows = [row("as recorded".into(), &self.before), row("with the harness".into(), &self.after)]
-            .into_iter()
-            .chain(savers);
+        let savers = self
+            .without
+            .iter()
+            .map(|(saver, bill)| row(format!("  without {saver}"), bill));
+        let rows = [
+            row("as recorded".into(), &self.before),
+            row("with the harness".into(), &self.after),
+        ]
+        .into_iter()
+        .chain(savers);
         format!(
             "{}\n{} episodes would have cost more. {} of {} calls use a name that was only in removed text.\n\
-             Tokens are estimated, and the model is assumed to act as recorded: a replay cannot show that quality holds.",
-            output::table(["estimated", "cache read", "cache write", "output", "input", "cost", "change"], rows),
+             {}\nThe model is assumed to act as recorded: a replay cannot show that quality holds.",
+            output::table(
+                [
+                    "estimated",
+                    "cache read",
+                    "cache write",
+                    "output",
+                    "input",
+                    "cost",
+                    "change"
+                ],
+                rows
+            ),
             self.dearer,
             self.after.blind_calls,
             self.after.calls,
+            self.describe_fit(),
+        )
+    }
+
+    fn describe_fit(&self) -> String {
+        if self.fit.logged == 0 {
+            return "Tokens are estimated from bytes, and the cache is simulated.".into();
+        }
+        let share = 100.0 * self.fit.rebuilt as f64 / self.fit.logged as f64;
+        format!(
+            "Tokens are the record's own counts, {share:.0}% of which the replayed contexts account for. The cache is simulated."
         )
     }
 }
 
-pub fn execute(args: &ReplayArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
-    let (harness, store) = (Arc::new(load_harness(&args.harness)?), stored::open(global)?);
-    let savers = harness.rules().filter(|rule| ["shorten_result", "compact"].contains(&rule.mechanism.as_str()));
-    let without = |id: String| harness.extended(&switch_off(&id, None, "")).map(|without| (id, Arc::new(without)));
-    let others: Vec<_> = savers.map(|rule| without(rule.id)).collect::<Result<_, _>>().map_err(Fault::new)?;
+pub async fn execute(args: &ReplayArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
+    let (harness, store) = (
+        Arc::new(load_harness(&args.harness)?),
+        stored::open(global)?,
+    );
+    let prices = &args.rescoring.runner.spending.prices;
+    let scored = args
+        .rescoring
+        .score(&harness, &args.select, &store, global)
+        .await?;
+    let savers = harness
+        .rules()
+        .filter(|rule| ["shorten_result", "compact"].contains(&rule.mechanism.as_str()));
+    let without = |id: String| {
+        harness
+            .extended(&switch_off(&id, None, ""))
+            .map(|without| (id, Arc::new(without)))
+    };
+    let others: Vec<_> = savers
+        .map(|rule| without(rule.id))
+        .collect::<Result<_, _>>()
+        .map_err(Fault::new)?;
 
-    let (mut all, mut touched, mut disturbed) = (Counts::default(), Counts::default(), Counts::default());
-    let (mut rules, mut examples, mut costs) = (BTreeMap::<String, Counts>::new(), Vec::new(), Costs::default());
-    args.select.visit(&store, |listed, conversations| {
-        let replays: Vec<_> = conversations.iter().map(|episode| replay(&harness, &listed.model, episode)).collect();
-        let interventions = || replays.iter().flat_map(|replayed| &replayed.interventions);
-        let fired: BTreeSet<&String> = interventions().map(|done| &done.rule).collect();
-        let disturbs = replays.iter().any(|replayed| !replayed.disturbed.is_empty());
-        for (counts, applies) in [(&mut all, true), (&mut touched, !fired.is_empty()), (&mut disturbed, disturbs)] {
-            applies.then(|| counts.add(listed.reward));
-        }
-        fired.into_iter().for_each(|rule| rules.entry(rule.clone()).or_default().add(listed.reward));
-        examples.extend(
-            interventions().take(args.show - examples.len()).map(|done| (listed.id.0, listed.reward, done.clone())),
-        );
-        conversations
-            .iter()
-            .for_each(|episode| costs.add(&harness, &others, args.prices.weights(), &listed.model, episode));
-        Ok(())
-    })?;
+    let (mut all, mut touched, mut disturbed) =
+        (Counts::default(), Counts::default(), Counts::default());
+    let (mut rules, mut examples, mut costs) = (
+        BTreeMap::<String, Counts>::new(),
+        Vec::new(),
+        Costs::default(),
+    );
+    args.select
+        .visit(&store, stored::Secrets::Kept, |listed, conversations| {
+            let replays: Vec<_> = conversations
+                .iter()
+                .map(|episode| replay(&harness, &listed.model, episode))
+                .collect();
+            let interventions = || replays.iter().flat_map(|replayed| &replayed.interventions);
+            let fired: BTreeSet<&String> = interventions().map(|done| &done.rule).collect();
+            let disturbs = replays
+                .iter()
+                .any(|replayed| !replayed.disturbed.is_empty());
+            for (counts, applies) in [
+                (&mut all, true),
+                (&mut touched, !fired.is_empty()),
+                (&mut disturbed, disturbs),
+            ] {
+                applies.then(|| counts.add(listed.reward));
+            }
+            fired
+                .into_iter()
+                .for_each(|rule| rules.entry(rule.clone()).or_default().add(listed.reward));
+            examples.extend(
+                interventions()
+                    .take(args.show - examples.len())
+                    .map(|done| (listed.id.0, listed.reward, done.clone())),
+            );
+            conversations.iter().for_each(|episode| {
+                costs.add(&harness, &others, prices.weights(), &listed.model, episode)
+            });
+            Ok(())
+        })?;
 
     if global.json {
         let examples: Vec<_> = examples
@@ -148,16 +230,28 @@ pub fn execute(args: &ReplayArgs, global: &GlobalArgs) -> anyhow::Result<Status>
         let mut cost = json!(costs);
         [("before", &costs.before), ("after", &costs.after)]
             .into_iter()
-            .for_each(|(side, bill)| cost[side]["cost"] = json!(args.prices.weights().of(bill.usage)));
-        output::print_json(
-            &json!({"episodes": all, "touched": touched, "disturbed": disturbed, "rules": rules, "examples": examples, "cost": cost}),
-        )?;
+            .for_each(|(side, bill)| cost[side]["cost"] = json!(prices.weights().of(bill.usage)));
+        let mut document = json!({"episodes": all, "touched": touched, "disturbed": disturbed, "rules": rules, "examples": examples, "cost": cost});
+        if let Some(scored) = scored {
+            document["scored"] = json!(scored);
+        }
+        output::print_json(&document)?;
         return Ok(Status::Done);
     }
-    let totals =
-        [all.row("episodes"), touched.row("a rule steps in"), disturbed.row("an accepted call is changed or held")];
-    let rows = totals.into_iter().chain(rules.iter().map(|(rule, counts)| counts.row(&format!("  {rule}"))));
-    output::print(output::table(["", "failures", "successes", "unscored"], rows))?;
+    let totals = [
+        all.row("episodes"),
+        touched.row("a rule steps in"),
+        disturbed.row("an accepted call is changed or held"),
+    ];
+    let rows = totals.into_iter().chain(
+        rules
+            .iter()
+            .map(|(rule, counts)| counts.row(&format!("  {rule}"))),
+    );
+    output::print(output::table(
+        ["", "failures", "successes", "unscored"],
+        rows,
+    ))?;
     for (episode, _, done) in &examples {
         let quote = |text: &str| output::plain(&shorten(text, 140));
         output::print(format!(
@@ -169,6 +263,9 @@ pub fn execute(args: &ReplayArgs, global: &GlobalArgs) -> anyhow::Result<Status>
             quote(&done.after)
         ))?;
     }
-    output::print(format!("\n{}", costs.describe(&args.prices)))?;
+    output::print(format!("\n{}", costs.describe(prices)))?;
+    if let Some(scored) = scored {
+        output::print(format!("\n{scored}"))?;
+    }
     Ok(Status::Done)
 }

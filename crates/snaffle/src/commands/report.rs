@@ -8,7 +8,7 @@ use crate::{output, report, stored};
 
 #[derive(clap::Args)]
 pub struct ReportArgs {
-    /// The file holds every transcript, so share it as you would those
+    /// Only you can read it. It holds every transcript, with well-known forms of secret masked
     #[arg(long, value_name = "FILE", default_value = "report.html")]
     out: PathBuf,
     #[command(flatten)]

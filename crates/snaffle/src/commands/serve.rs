@@ -1,58 +1,48 @@
 //! `snaffle serve`, and the flags that `wrap` shares with it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
-use snaffle_core::Grant;
-use snaffle_proxy::{Proxy, Settings, probe};
-use snaffle_rollout::{Fault, load_backend, load_harness, load_upstream};
-use snaffle_store::Store;
+use snaffle_benchmarks::load_harness;
+use snaffle_model::{Fault, Loaded, Loader, PriceList, Role, variable};
+use snaffle_proxy::{Deployment, Gateway, Log, Settings, probe};
 use snaffle_wire::Protocol;
 use tokio::net::TcpListener;
 
-use crate::args::{GlobalArgs, positive, warn_of_missing_grants};
+use crate::args::{GlobalArgs, PriceArgs, warn_of_missing_grants};
+use crate::deployment::DeploymentArgs;
 use crate::exit::{self, Status};
-use crate::output;
+use crate::release::{CandidateArgs, reload_on_hangup};
+use crate::report::LiveReport;
+use crate::{certificate, output};
 
 #[derive(clap::Args)]
 pub struct ProxyArgs {
     /// The model server's base URL, such as http://localhost:11434/v1
     #[arg(long, value_name = "BASE_URL")]
     upstream: Option<String>,
-    /// What the upstream speaks: any of chat, messages and responses. The others are translated to chat
-    #[arg(long, value_name = "APIS", value_delimiter = ',', default_value = "chat")]
-    upstream_api: Vec<Protocol>,
     /// local:REPO_OR_FOLDER or NAME@BASE_URL; with --upstream, the name that replaces the client's
     #[arg(long)]
     model: Option<String>,
     /// none, a shipped name or a folder
     #[arg(long, default_value = "general")]
     harness: String,
-    /// Let the harness act for the model: probe, force, redirect or plan
-    #[arg(long, value_delimiter = ',')]
-    grant: Vec<Grant>,
-    /// A cheaper model, for rules that delegate reading, summaries or reviews
-    #[arg(long, value_name = "MODEL")]
-    helper_model: Option<String>,
+    #[command(flatten)]
+    deployment: DeploymentArgs,
+    #[command(flatten)]
+    prices: PriceArgs,
     /// Change nothing, and record what would have changed
     #[arg(long, conflicts_with = "emulate_tools")]
     observe: bool,
-    /// Show tools in the prompt and read calls back, for a model or server without tool support
-    #[arg(long)]
-    emulate_tools: bool,
-    /// Lower the clients' cap on a reply to this
-    #[arg(long, value_name = "N", value_parser = positive::<u32>())]
-    max_tokens: Option<u32>,
     /// First probe the upstream for dropped tools, a missing parser and a small context
     #[arg(long)]
     check: bool,
     /// Store and log counts, but no text. An episode then does not survive a restart
     #[arg(long)]
     no_content: bool,
-    /// Erase episodes that have been idle for this long; 0 keeps them
-    #[arg(long, value_name = "DAYS", default_value_t = 30)]
-    retention: u32,
+    /// From now on, erase this store's proxied episodes once they have been idle for this long; 0 keeps them
+    #[arg(long, value_name = "DAYS")]
+    retention: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -71,69 +61,134 @@ pub struct ServeArgs {
     /// Let this web origin call the proxy
     #[arg(long, value_name = "ORIGIN")]
     allow_origin: Vec<String>,
-}
-
-fn secret(name: &str) -> Option<String> {
-    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+    #[command(flatten)]
+    candidate: CandidateArgs,
 }
 
 impl ProxyArgs {
-    pub async fn settings(self, global: &GlobalArgs) -> anyhow::Result<Settings> {
-        let harness = Arc::new(load_harness(&self.harness)?);
-        let (backend, model) = match (&self.upstream, self.model) {
-            (Some(_), Some(model)) if model.starts_with("local:") || model.contains("@http") => {
-                return Err(Fault::new("--model names a server of its own")
-                    .with_hint("leave --upstream out, or give only a name")
-                    .into());
+    async fn load_model(&self, loader: &Loader, log: &Log) -> Result<Deployment, Fault> {
+        match (&self.upstream, &self.model) {
+            (Some(_), Some(model))
+                if model.starts_with("local:") || Loader::split(model).is_some() =>
+            {
+                Err(Fault::new("--model names a server of its own")
+                    .with_hint("leave --upstream out, or give only a name"))
             }
-            (None, None) => {
-                return Err(Fault::new("there is no model to serve")
-                    .with_hint("give --upstream BASE_URL, or --model")
-                    .into());
-            }
-            (Some(url), name) => (load_upstream(url, self.upstream_api, secret("SNAFFLE_API_KEY"))?, name),
-            (None, spec) => load_backend(&spec.unwrap_or_default(), self.upstream_api)
-                .await
-                .map(|(backend, name)| (backend, Some(name)))?,
-        };
-        if self.check && !backend.speaks(Protocol::Chat) {
-            output::warn("--check probes only a Chat Completions upstream");
-        } else if self.check {
-            let findings = probe(backend.as_ref(), model.as_deref()).await;
-            let findings = findings.map_err(|cause| {
-                Fault::new(cause).with_hint("check that the server is running, and the model's name")
-            })?;
-            findings.iter().for_each(|finding| output::warn(format!("{}\nhint: {}", finding.problem, finding.fix)));
-            output::note(format!("check: {} problems found with tools, call parsing and the context", findings.len()));
+            (Some(url), name) => Ok(Deployment {
+                model_name: name.clone(),
+                ..Deployment::bare(loader.upstream(url)?, log.clone())
+            }),
+            (None, Some(spec)) => Ok(Deployment::named(
+                loader.load(spec, Role::Agent).await?,
+                log.clone(),
+            )),
+            (None, None) => Err(Fault::new("there is no model to serve")
+                .with_hint("give --upstream BASE_URL, or --model")),
         }
-        let mut settings = Settings::new(backend, harness);
-        if let Some(spec) = &self.helper_model {
-            settings.helper = Some(load_backend(spec, vec![Protocol::Chat]).await?);
-        } else if settings.harness.consults() {
+    }
+
+    async fn deployment(&self, log: &Log) -> anyhow::Result<Deployment> {
+        let harness = Arc::new(load_harness(&self.harness)?);
+        let loader = self.deployment.loader()?;
+        let mut deployment = self
+            .load_model(&loader, log)
+            .await?
+            .with_conditions(self.deployment.conditions());
+        deployment.helper = match &self.deployment.helper_model {
+            Some(spec) => {
+                // An embedded model must not be in memory twice.
+                let helper = match self.model.as_ref() == Some(spec) && spec.starts_with("local:") {
+                    true => Loaded {
+                        model: deployment.model.clone(),
+                        name: deployment.name().to_owned(),
+                    },
+                    false => loader.load(spec, Role::Helper).await?,
+                };
+                Some(Arc::new(Deployment::named(helper, log.clone())))
+            }
+            None => None,
+        };
+        if harness.consults() && deployment.helper.is_none() {
             output::warn("some rules need --helper-model");
         }
-        settings.grants = self.grant.into_iter().collect();
-        warn_of_missing_grants(&settings.harness, &settings.grants);
-        (settings.model, settings.max_tokens) = (model, self.max_tokens);
-        (settings.observe, settings.emulate_tools, settings.keep_content) =
-            (self.observe, self.emulate_tools, !self.no_content);
-        settings.retention = (self.retention > 0).then(|| Duration::from_secs(u64::from(self.retention) * 24 * 3600));
-        settings.store = Some(Store::open(&global.store).map_err(Fault::from)?);
-        settings.log = Arc::new(|line| output::note(line));
+        warn_of_missing_grants(&harness, &deployment.grants);
+        deployment.harness = harness;
+        deployment.observe = self.observe;
+        let mut prices = PriceList::default();
+        prices.given = self.prices.prices;
+        deployment.prices = prices.into();
+        Ok(deployment)
+    }
+
+    /// `log` takes a line for each intervention, and for each thing that is found out about the server.
+    pub async fn settings(self, global: &GlobalArgs, log: Log) -> anyhow::Result<Settings> {
+        let mut settings = Settings::new(self.deployment(&log).await?);
+        if self.check {
+            check_upstream(&settings.deployment).await?;
+        }
+        certificate::hold_against(&self.harness, &mut settings);
+        if let Some(name) = settings
+            .deployment
+            .model_name
+            .as_ref()
+            .filter(|_| settings.certified_model.is_some())
+        {
+            settings.compare_with_certified(
+                name,
+                settings.deployment.abilities().await.identity.as_ref(),
+            );
+        }
+        // Steps are counted in episodes, so with a limit every conversation must be one.
+        settings.record_plain = settings.deployment.max_steps.is_some();
+        settings.keep_content = !self.no_content;
+        settings.store = Some(crate::stored::open_for_proxy(global, self.retention)?);
+        settings.log = log;
         Ok(settings)
     }
+}
+
+async fn check_upstream(deployment: &Deployment) -> Result<(), Fault> {
+    if !deployment.model.info().speaks(Protocol::Chat) {
+        output::warn("--check probes only a Chat Completions upstream");
+        return Ok(());
+    }
+    let findings = probe(deployment).await;
+    let findings = findings.map_err(|cause| {
+        Fault::new(cause).with_hint("check that the server is running, and the model's name")
+    })?;
+    for finding in &findings {
+        output::warn(format!("{}\nhint: {}", finding.problem, finding.fix));
+    }
+    output::note(format!(
+        "check: {} problems found with tools, call parsing and the context",
+        findings.len()
+    ));
+    Ok(())
 }
 
 /// Each stream holds two sockets, and the usual soft limit is 1,024.
 fn raise_open_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum.or(Some(10_240)),
+            maximum,
+        },
+    );
 }
 
 async fn listen(address: &str) -> std::io::Result<TcpListener> {
-    let address = tokio::net::lookup_host(address).await?.next().ok_or(std::io::ErrorKind::AddrNotAvailable)?;
-    let socket = if address.is_ipv4() { tokio::net::TcpSocket::new_v4() } else { tokio::net::TcpSocket::new_v6() }?;
+    let address = tokio::net::lookup_host(address)
+        .await?
+        .next()
+        .ok_or(std::io::ErrorKind::AddrNotAvailable)?;
+    let socket = if address.is_ipv4() {
+        tokio::net::TcpSocket::new_v4()
+    } else {
+        tokio::net::TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     // A burst of clients overflows the default backlog.
@@ -141,15 +196,37 @@ async fn listen(address: &str) -> std::io::Result<TcpListener> {
 }
 
 pub async fn execute(args: ServeArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
-    let token = secret("SNAFFLE_TOKEN");
-    let addresses =
-        tokio::net::lookup_host(&args.listen).await.with_context(|| format!("`{}` is not HOST:PORT", args.listen))?;
-    if token.is_none() && addresses.into_iter().any(|address| !address.ip().is_loopback()) {
+    let token = variable("SNAFFLE_TOKEN");
+    let addresses = tokio::net::lookup_host(&args.listen)
+        .await
+        .with_context(|| format!("`{}` is not HOST:PORT", args.listen))?;
+    if token.is_none()
+        && addresses
+            .into_iter()
+            .any(|address| !address.ip().is_loopback())
+    {
         let hint = "put a secret in SNAFFLE_TOKEN, and have clients send it as their API key";
-        return Err(Fault::new(format!("listening on {} needs a token", args.listen)).with_hint(hint).into());
+        return Err(
+            Fault::new(format!("listening on {} needs a token", args.listen))
+                .with_hint(hint)
+                .into(),
+        );
     }
-    let mut settings = args.proxy.settings(global).await?;
-    (settings.token, settings.allowed_hosts, settings.allowed_origins) = (token, args.allow_host, args.allow_origin);
+    let live = args.proxy.harness.clone();
+    let mut settings = args
+        .proxy
+        .settings(global, Arc::new(|line| output::note(line)))
+        .await?;
+    (
+        settings.token,
+        settings.allowed_hosts,
+        settings.allowed_origins,
+    ) = (token, args.allow_host, args.allow_origin);
+    settings.release = Some(args.candidate.source(live, &settings));
+    let report = LiveReport::new(settings.store.clone().context("there is no store")?);
+    let gateway = Gateway::new(settings);
+    let mut announcement = gateway.reload().map_err(Fault::new)?;
+    reload_on_hangup(gateway.clone())?;
     raise_open_file_limit();
     let listener = listen(&args.listen).await.map_err(|error| {
         Fault::new(format!("cannot listen on {}: {error}", args.listen))
@@ -157,11 +234,14 @@ pub async fn execute(args: ServeArgs, global: &GlobalArgs) -> anyhow::Result<Sta
     })?;
     let stopping = tokio::spawn(exit::signal());
     let address = format!("http://{}", listener.local_addr()?);
-    output::note(format!("listening on {address}/v1, with the report at {address}/report"));
+    let report_url = report.url(&address);
+    output::note(format!(
+        "listening on {address}/v1, with the report at {report_url}"
+    ));
     if global.json {
-        output::print(
-            serde_json::json!({"base_url": format!("{address}/v1"), "harness_version": settings.harness.version()}),
-        )?;
+        announcement["base_url"] = format!("{address}/v1").into();
+        announcement["report_url"] = report_url.into();
+        output::print(announcement)?;
     }
     let shutdown = async {
         let _ = stopping.await;
@@ -171,17 +251,8 @@ pub async fn execute(args: ServeArgs, global: &GlobalArgs) -> anyhow::Result<Sta
             std::process::exit(130);
         });
     };
-    let store = settings.store.clone();
-    let report = move || async move {
-        let page =
-            tokio::task::spawn_blocking(move || crate::report::page(&store.context("there is no store")?, None)).await;
-        page.map_err(anyhow::Error::from)
-            .flatten()
-            .map(axum::response::Html)
-            .map_err(|error| (axum::http::StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
-    };
-    Proxy::new(settings)
-        .serve(listener, axum::Router::new().route("/report", axum::routing::get(report)), shutdown)
+    gateway
+        .serve(listener, report.into_router(), shutdown)
         .await?;
     Ok(Status::Done)
 }

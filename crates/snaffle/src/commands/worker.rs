@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use snaffle_rollout::{EnvironmentOptions, Fault, Worker};
+use snaffle_runner::{EnvironmentOptions, Fault, Worker};
 use snaffle_store::Store;
 
 use crate::args::{DatabaseArgs, GlobalArgs, positive};
@@ -29,14 +29,17 @@ pub struct WorkerArgs {
 }
 
 pub async fn execute(args: WorkerArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
-    let address = args
-        .queue
-        .temporal
-        .ok_or_else(|| Fault::new("a worker needs a server").with_hint("give --temporal HOST:PORT"))?;
+    let address = args.queue.temporal.ok_or_else(|| {
+        Fault::new("a worker needs a server").with_hint("give --temporal HOST:PORT")
+    })?;
     let queue = Queue::connect(&address, &args.queue.queue).await?;
     let mut local = EnvironmentOptions::default();
     (local.data, local.database) = (args.data, args.database.database);
-    let worker = Worker::new(Store::open(&global.store).map_err(Fault::from)?, local);
+    let worker = Worker::new(
+        Store::open(&global.store).map_err(Fault::from)?,
+        local,
+        snaffle_benchmarks::load_environment,
+    );
     output::note(format!(
         "Taking episodes from queue `{}` at {address}. Whoever can submit to it can run commands on this machine.",
         args.queue.queue

@@ -6,10 +6,19 @@ use crate::support::Project;
 fn a_sound_harness_is_summarised() {
     let project = Project::new();
     project.write("h/harness.toml", "\u{feff}format = 1\r\n");
-    project.write("h/skills/count/SKILL.md", "---\nname: count\ndescription: Counting rows.\n---\nUse COUNT.\n");
+    project.write(
+        "h/skills/count/SKILL.md",
+        "---\nname: count\ndescription: Counting rows.\n---\nUse COUNT.\n",
+    );
     let ran = project.run("check h");
-    assert!(ran.status == Some(0) && ran.stdout.starts_with("h is valid: 0 rules, 1 skill"), "{ran:?}");
-    assert_eq!(project.run("check h --json").json()["skills"], json!(["count"]));
+    assert!(
+        ran.status == Some(0) && ran.stdout.starts_with("h is valid: 0 rules, 1 skill"),
+        "{ran:?}"
+    );
+    assert_eq!(
+        project.run("check h --json").json()["skills"],
+        json!(["count"])
+    );
     assert_eq!(project.run("check general --json").json()["ok"], true);
     assert!(!project.path(".snaffle").exists());
 }
@@ -21,11 +30,18 @@ fn every_problem_is_reported_with_its_place() {
     project.write("h/skills/bad/SKILL.md", "no front matter");
     let ran = project.run("check h");
     assert_eq!(ran.status, Some(1));
-    assert!(ran.stdout.contains("harness.toml:2: ") && ran.stdout.contains("skills/bad/SKILL.md"), "{ran:?}");
+    assert!(
+        ran.stdout.contains("harness.toml:2: ") && ran.stdout.contains("skills/bad/SKILL.md"),
+        "{ran:?}"
+    );
 
     let ran = project.run("check h --json");
     assert_eq!(
-        (ran.status, &ran.json()["ok"], &ran.json()["problems"][0]["line"]),
+        (
+            ran.status,
+            &ran.json()["ok"],
+            &ran.json()["problems"][0]["line"]
+        ),
         (Some(1), &json!(false), &json!(2))
     );
 }
@@ -33,5 +49,8 @@ fn every_problem_is_reported_with_its_place() {
 #[test]
 fn a_missing_folder_is_bad_usage() {
     let ran = Project::new().run("check nowhere");
-    assert!(ran.status == Some(2) && ran.stderr.contains("`nowhere`"), "{ran:?}");
+    assert!(
+        ran.status == Some(2) && ran.stderr.contains("`nowhere`"),
+        "{ran:?}"
+    );
 }

@@ -7,8 +7,16 @@ const PAGE: &str = include_str!("../../../../docs/results.md");
 /// What follows `snaffle` in each piece of code on the page, inline or fenced.
 fn commands() -> Vec<Vec<String>> {
     let code = PAGE.split('`').skip(1).step_by(2);
-    let words = code.filter_map(|code| shlex::split(&code.split_once("snaffle ")?.1.replace("\\\n", "")));
-    words.map(|words| words.into_iter().map(|word| if word == "N" { "1".into() } else { word }).collect()).collect()
+    let words =
+        code.filter_map(|code| shlex::split(&code.split_once("snaffle ")?.1.replace("\\\n", "")));
+    words
+        .map(|words| {
+            words
+                .into_iter()
+                .map(|word| if word == "N" { "1".into() } else { word })
+                .collect()
+        })
+        .collect()
 }
 
 #[test]

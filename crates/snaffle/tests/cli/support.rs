@@ -44,8 +44,14 @@ impl Project {
 
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_snaffle"));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path());
-        command.env_remove("SNAFFLE_API_KEY").env_remove("OPENAI_API_KEY").env("NO_PROXY", "127.0.0.1");
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.0.path());
+        command
+            .env_remove("SNAFFLE_API_KEY")
+            .env_remove("OPENAI_API_KEY")
+            .env("NO_PROXY", "127.0.0.1");
+        command.env("XDG_DATA_HOME", self.path("user-data"));
         command
     }
 
@@ -58,7 +64,11 @@ impl Ran {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     pub fn json(&self) -> Value {
@@ -81,22 +91,42 @@ impl Server {
         let count = Arc::new(Mutex::new(0..));
         let answer = move |headers: HeaderMap, _: Json<Value>| async move {
             let earlier = count.lock().unwrap().next().unwrap();
-            let _ = sender.send(headers.get(AUTHORIZATION).map_or("", |key| key.to_str().unwrap()).to_owned());
+            let _ = sender.send(
+                headers
+                    .get(AUTHORIZATION)
+                    .map_or("", |key| key.to_str().unwrap())
+                    .to_owned(),
+            );
             match script(earlier) {
                 Some((status, body)) => (StatusCode::from_u16(status).unwrap(), Json(body)),
                 None => std::future::pending().await,
             }
         };
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let model = format!("mock@http://{}/v1", listener.local_addr().unwrap());
-        runtime.spawn(axum::serve(listener, Router::new().route("/v1/chat/completions", post(answer))).into_future());
-        Self { model, requests, _runtime: runtime }
+        runtime.spawn(
+            axum::serve(
+                listener,
+                Router::new().route("/v1/chat/completions", post(answer)),
+            )
+            .into_future(),
+        );
+        Self {
+            model,
+            requests,
+            _runtime: runtime,
+        }
     }
 }
 
 pub fn completion(message: Value) -> Option<(u16, Value)> {
-    Some((200, json!({"choices": [{"message": message}], "usage": {"prompt_tokens": 10, "completion_tokens": 2}})))
+    Some((
+        200,
+        json!({"choices": [{"message": message}], "usage": {"prompt_tokens": 10, "completion_tokens": 2}}),
+    ))
 }
 
 pub fn right_answer() -> Option<(u16, Value)> {

@@ -16,36 +16,60 @@ impl Conversation {
     pub fn system(&mut self, text: &str) {
         match self.messages.last_mut() {
             _ if text.is_empty() => {}
-            None => self.messages.push(json!({"role": "system", "content": text})),
-            Some(last) if last["role"] != "assistant" => add_paragraph(last, "content", text, "text"),
+            None => self
+                .messages
+                .push(json!({"role": "system", "content": text})),
+            Some(last) if last["role"] != "assistant" => {
+                add_paragraph(last, "content", text, "text")
+            }
             Some(_) => self.messages.push(json!({"role": "user", "content": text})),
         }
     }
 
     pub fn user(&mut self, mut parts: Vec<Value>) {
         if let Some(earlier) = self.messages.pop_if(|last| last["role"] == "user") {
-            let text = earlier["content"].as_str().map(|text| json!({"type": "text", "text": text}));
-            parts.splice(0..0, text.into_iter().chain(list(&earlier["content"]).iter().cloned()));
+            let text = earlier["content"]
+                .as_str()
+                .map(|text| json!({"type": "text", "text": text}));
+            parts.splice(
+                0..0,
+                text.into_iter()
+                    .chain(list(&earlier["content"]).iter().cloned()),
+            );
         }
         let is_text = parts.iter().all(|part| part["type"] == "text");
-        let content = if is_text { text_of_parts(&parts).into() } else { Value::from(parts) };
-        self.messages.push(json!({"role": "user", "content": content}));
+        let content = if is_text {
+            text_of_parts(&parts).into()
+        } else {
+            Value::from(parts)
+        };
+        self.messages
+            .push(json!({"role": "user", "content": content}));
     }
 
     pub fn assistant(&mut self, text: &str, calls: Vec<Call>) {
         let mut reply = Reply::text(text);
         reply.calls = calls;
-        self.messages.extend(encode_message(&Message::Assistant(reply)));
+        self.messages
+            .extend(encode_message(&Message::Assistant(reply)));
     }
 
     /// Chat Completions takes only text in a result, so images follow the turn's results as a user message.
     pub fn result(&mut self, call_id: &str, parts: Vec<Value>) {
-        let is_images = |last: &mut Value| last["role"] == "user" && list(&last["content"]).iter().any(is_image);
+        let is_images = |last: &mut Value| {
+            last["role"] == "user" && list(&last["content"]).iter().any(is_image)
+        };
         let images = self.messages.pop_if(is_images);
-        self.messages.push(json!({"role": "tool", "tool_call_id": call_id, "content": text_of_parts(&parts)}));
+        self.messages.push(
+            json!({"role": "tool", "tool_call_id": call_id, "content": text_of_parts(&parts)}),
+        );
         let mut images = images.unwrap_or(json!({"role": "user"}));
-        parts.into_iter().filter(is_image).for_each(|image| append_item(&mut images, "content", image));
-        self.messages.extend(Some(images).filter(|images| images["content"].is_array()));
+        parts
+            .into_iter()
+            .filter(is_image)
+            .for_each(|image| append_item(&mut images, "content", image));
+        self.messages
+            .extend(Some(images).filter(|images| images["content"].is_array()));
     }
 }
 

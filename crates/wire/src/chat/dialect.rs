@@ -5,11 +5,11 @@ use snaffle_core::{Message, Reply, Tool};
 
 use super::request::encode_message;
 use super::response::{decode_calls, encode_usage};
-use super::{ApiError, ErrorKind, decode_response, encode_tool, stream};
+use super::{decode_response, encode_tool, stream};
 use crate::json::{self, add_paragraph, append_item, list, remove, set, set_text, string, text_of};
 use crate::protocol::{Dialect, Turn};
 use crate::stream::{Assemble, Emit};
-use crate::{DecodeError, Request, Stamp};
+use crate::{ApiError, DecodeError, ErrorKind, Request, Stamp};
 
 pub(crate) struct Chat;
 
@@ -18,25 +18,51 @@ pub(crate) fn is_system(item: &Value) -> bool {
 }
 
 pub(crate) fn leading_system(items: &[Value]) -> impl Iterator<Item = String> {
-    items.iter().take_while(|item| is_system(item)).map(|item| text_of(&item["content"]))
+    items
+        .iter()
+        .take_while(|item| is_system(item))
+        .map(|item| text_of(&item["content"]))
+}
+
+/// Whether a choice's `finish_reason` would make a client overlook its calls, or wait for calls that it does not have.
+pub(crate) fn mislabels_ending(choice: &Value) -> bool {
+    let (reason, message) = (string(&choice["finish_reason"]), &choice["message"]);
+    if list(&message["tool_calls"]).is_empty() {
+        reason == "tool_calls" && message["function_call"].is_null()
+    } else {
+        !["tool_calls", "length", "content_filter"].contains(&reason)
+    }
 }
 
 impl Dialect for Chat {
     fn read_system(&self, body: &Value) -> String {
-        leading_system(list(&body["messages"])).collect::<Vec<_>>().join("\n\n")
+        leading_system(list(&body["messages"]))
+            .collect::<Vec<_>>()
+            .join("\n\n")
     }
 
     fn read_tools(&self, body: &Value) -> Vec<Tool> {
         let functions = list(&body["tools"]).iter().map(|tool| &tool["function"]);
         functions
-            .filter_map(|function| Some(json::read_tool(function["name"].as_str()?, function, "parameters")))
+            .filter_map(|function| {
+                Some(json::read_tool(
+                    function["name"].as_str()?,
+                    function,
+                    "parameters",
+                ))
+            })
             .collect()
     }
 
     fn read_turns(&self, items: &[Value]) -> Vec<Turn> {
         let read = |item: &Value| match string(&item["role"]) {
             "user" => Some(Message::user(text_of(&item["content"]))),
-            "tool" => Some(Message::tool(string(&item["tool_call_id"]), text_of(&item["content"]))),
+            "tool" => {
+                let result =
+                    Message::tool(string(&item["tool_call_id"]), text_of(&item["content"]));
+                // No part of the protocol, but frameworks that also speak Messages send it.
+                Some(result.with_error(item["is_error"] == true))
+            }
             "assistant" => {
                 let mut reply = Reply::text(text_of(&item["content"]));
                 reply.calls = decode_calls(item);
@@ -44,7 +70,11 @@ impl Dialect for Chat {
             }
             _ => None,
         };
-        items.iter().enumerate().map(|(place, item)| Turn::of_item(place, read(item))).collect()
+        items
+            .iter()
+            .enumerate()
+            .map(|(place, item)| Turn::of_item(place, read(item)))
+            .collect()
     }
 
     fn show(&self, item: &mut Value, text: &str) {
@@ -56,7 +86,9 @@ impl Dialect for Chat {
     }
 
     fn amend_system(&self, body: &mut Value, addition: &str) {
-        let Some(items) = body["messages"].as_array_mut() else { return };
+        let Some(items) = body["messages"].as_array_mut() else {
+            return;
+        };
         match items.iter_mut().take_while(|item| is_system(item)).last() {
             Some(item) => add_paragraph(item, "content", addition, "text"),
             None => items.insert(0, json!({"role": "system", "content": addition})),
@@ -64,7 +96,11 @@ impl Dialect for Chat {
     }
 
     fn amend_tool(&self, body: &mut Value, tool: &Tool) {
-        let mut declared = body.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten();
+        let mut declared = body
+            .get_mut("tools")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
         match declared.find(|other| other["function"]["name"] == tool.name) {
             Some(declared) => json::amend_tool(&mut declared["function"], tool, "parameters"),
             None => append_item(body, "tools", encode_tool(tool)),
@@ -72,11 +108,18 @@ impl Dialect for Chat {
     }
 
     fn demand_call(&self, _: &Request, only: Option<&str>) -> Option<Value> {
-        Some(only.map_or(json!("required"), |name| json!({"type": "function", "function": {"name": name}})))
+        Some(only.map_or(
+            json!("required"),
+            |name| json!({"type": "function", "function": {"name": name}}),
+        ))
     }
 
     fn to_chat(&self, request: &Request) -> Result<Value, DecodeError> {
         Ok(request.body.clone())
+    }
+
+    fn translate_chat(&self, chat: &Request) -> Value {
+        chat.body.clone()
     }
 
     fn read_response(&self, body: &Value, max_tokens: Option<u32>) -> Result<Reply, DecodeError> {
@@ -99,12 +142,17 @@ impl Dialect for Chat {
     }
 
     fn put_reply(&self, _: &Request, response: &mut Value, reply: &Reply) {
-        let Some(choice) = response.pointer_mut("/choices/0").filter(|choice| choice["message"].is_object()) else {
+        let Some(choice) = response
+            .pointer_mut("/choices/0")
+            .filter(|choice| choice["message"].is_object())
+        else {
             return;
         };
         let message = &mut choice["message"];
         let had_calls = !decode_calls(message).is_empty();
-        if text_of(&message["content"]) != reply.text || (reply.calls.is_empty() && message["content"].is_null()) {
+        if text_of(&message["content"]) != reply.text
+            || (reply.calls.is_empty() && message["content"].is_null())
+        {
             set(
                 message,
                 "content",
@@ -115,14 +163,30 @@ impl Dialect for Chat {
             remove(message, "function_call");
             let originals = remove(message, "tool_calls");
             for (place, call) in reply.calls.iter().enumerate() {
-                let mut encoded = Some(&originals[place]).filter(|call| call.is_object()).cloned().unwrap_or(json!({}));
-                let function = json!({"name": call.name, "arguments": call.arguments_text()});
-                json::merge(&mut encoded, &json!({"id": call.id, "type": "function", "function": function}));
+                let mut encoded = Some(&originals[place])
+                    .filter(|call| call.is_object())
+                    .cloned()
+                    .unwrap_or(json!({}));
+                set(&mut encoded, "id", call.id.as_str());
+                if encoded["custom"]["name"] != call.name {
+                    set(&mut encoded, "type", "function");
+                    set(
+                        &mut encoded,
+                        "function",
+                        json!({"name": call.name, "arguments": call.arguments_text()}),
+                    );
+                }
                 append_item(message, "tool_calls", encoded);
             }
         }
-        if had_calls == reply.calls.is_empty() && choice["finish_reason"] != "length" {
-            choice["finish_reason"] = json!(if had_calls { "stop" } else { "tool_calls" });
+        let has_lost_calls =
+            had_calls && reply.calls.is_empty() && choice["finish_reason"] != "length";
+        if has_lost_calls || mislabels_ending(choice) {
+            choice["finish_reason"] = json!(if reply.calls.is_empty() {
+                "stop"
+            } else {
+                "tool_calls"
+            });
         }
     }
 
@@ -131,10 +195,23 @@ impl Dialect for Chat {
             ErrorKind::ContextFull => Some("context_length_exceeded"),
             ErrorKind::UnknownModel => Some("model_not_found"),
             ErrorKind::OutOfQuota => Some("insufficient_quota"),
-            ErrorKind::Other => (status == 429).then_some("rate_limit_exceeded"),
+            ErrorKind::Unparsed | ErrorKind::Other => {
+                (status == 429).then_some("rate_limit_exceeded")
+            }
         };
-        let kind = if status < 500 { "invalid_request_error" } else { "server_error" };
-        json!({"error": {"message": error.message, "type": kind, "param": null, "code": code}})
+        let kind = if status < 500 {
+            "invalid_request_error"
+        } else {
+            "server_error"
+        };
+        let mut message = error.message.clone();
+        // LiteLLM and LangChain go by OpenAI's words, and not by the code.
+        if error.kind == ErrorKind::ContextFull
+            && !error.says(&["models maximum context length is"])
+        {
+            message = format!("This model's maximum context length is exceeded: {message}");
+        }
+        json!({"error": {"message": message, "type": kind, "param": null, "code": code}})
     }
 
     fn assembler(&self) -> Box<dyn Assemble> {
@@ -142,6 +219,9 @@ impl Dialect for Chat {
     }
 
     fn emitter(&self, request: &Request, blank: Value) -> Box<dyn Emit> {
-        Box::new(stream::Emitter::new(blank, request.body["stream_options"]["include_usage"] == true))
+        Box::new(stream::Emitter::new(
+            blank,
+            request.body["stream_options"]["include_usage"] == true,
+        ))
     }
 }

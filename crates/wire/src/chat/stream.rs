@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 
 use super::REASONING_FIELDS;
+use super::fragments::Fragments;
+use super::response::{text_of, thought_in};
 use crate::json::{append_item, append_string, list, merge, remove, set, string};
 use crate::sse::write_data;
 use crate::stream::{Assemble, Delta, Emit};
@@ -11,81 +13,117 @@ pub(super) struct Assembler {
     envelope: Value,
     choice: Value,
     message: Value,
-    /// Each call with the index that the server gave it.
-    calls: Vec<(Value, Value)>,
+    calls: Fragments,
+    /// A call in the form that came before `tool_calls`.
+    legacy_call: Fragments,
     started: bool,
 }
 
 impl Default for Assembler {
     fn default() -> Self {
-        let message = json!({"role": "assistant", "content": null});
-        Self { envelope: json!({}), choice: json!({"index": 0}), message, calls: Vec::new(), started: false }
+        Self {
+            envelope: json!({}),
+            choice: json!({"index": 0}),
+            message: json!({"role": "assistant", "content": null}),
+            calls: Fragments::default(),
+            legacy_call: Fragments::default(),
+            started: false,
+        }
     }
 }
 
 impl Assembler {
-    fn push_call(&mut self, mut piece: Value) {
-        let (index, function) = (remove(&mut piece, "index"), remove(&mut piece, "function"));
-        let (id, name) = (string(&piece["id"]).to_owned(), string(&function["name"]));
-        // Some servers put every call at index 0. A new id, or a second name, then starts another.
-        let continues = |call: &Value| match id.as_str() {
-            "" => name.is_empty() || serde_json::from_str::<Value>(string(&call["function"]["arguments"])).is_err(),
-            id => call["id"] == id || call["id"].is_null(),
-        };
-        let open = self.calls.iter().rposition(|(at, _)| *at == index || index.is_null());
-        let place = open.filter(|place| continues(&self.calls[*place].1)).unwrap_or_else(|| {
-            self.calls
-                .push((index, json!({"id": null, "type": "function", "function": {"name": "", "arguments": ""}})));
-            self.calls.len() - 1
-        });
-        let call = &mut self.calls[place].1;
-        if id.is_empty() {
-            remove(&mut piece, "id");
+    /// Takes out of `delta` all that must wait until the reply has been judged.
+    fn hold_calls(&mut self, delta: &mut Value) {
+        match remove(delta, "tool_calls") {
+            Value::Array(fragments) => fragments
+                .into_iter()
+                .for_each(|fragment| self.calls.push(fragment)),
+            fragment @ Value::Object(_) => self.calls.push(fragment),
+            _ => {}
         }
-        merge(call, &piece);
-        if call["function"]["name"] != name {
-            append_string(&mut call["function"], "name", name);
+        if let function @ Value::Object(_) = remove(delta, "function_call") {
+            self.legacy_call.push(json!({"function": function}));
         }
-        match &function["arguments"] {
-            Value::Null => {}
-            Value::String(more) => append_string(&mut call["function"], "arguments", more),
-            parsed => append_string(&mut call["function"], "arguments", &parsed.to_string()),
+    }
+
+    /// OpenRouter streams each of its `reasoning_details` in pieces, and wants it back whole.
+    fn add_item(&mut self, name: &str, item: &Value) {
+        let last = self
+            .message
+            .get_mut(name)
+            .and_then(Value::as_array_mut)
+            .and_then(|items| items.last_mut());
+        match last {
+            Some(last)
+                if item["type"] == "reasoning.text"
+                    && last["type"] == item["type"]
+                    && last["index"] == item["index"] =>
+            {
+                let mut rest = item.clone();
+                append_string(last, "text", string(&remove(&mut rest, "text")));
+                merge(last, &rest);
+            }
+            _ => append_item(&mut self.message, name, item.clone()),
         }
     }
 }
 
 impl Assemble for Assembler {
     fn push(&mut self, mut chunk: Value, deltas: &mut Vec<Delta>) {
-        let mut choice = remove(&mut chunk, "choices").get_mut(0).map(Value::take).unwrap_or_default();
+        let mut choice = remove(&mut chunk, "choices")
+            .get_mut(0)
+            .map(Value::take)
+            .unwrap_or_default();
         merge(&mut self.envelope, &chunk);
         if !choice.is_object() {
             return;
         }
-        let mut delta = remove(&mut choice, "delta");
+        let (mut delta, whole) = (remove(&mut choice, "delta"), remove(&mut choice, "message"));
+        // Some servers answer a request for a stream with one event that holds the whole reply.
+        if !self.started && delta.is_null() {
+            delta = whole;
+        }
         let logprobs = remove(&mut choice, "logprobs");
+        if choice["finish_reason"] == "" {
+            remove(&mut choice, "finish_reason");
+        }
         merge(&mut self.choice, &choice);
         remove(&mut delta, "role");
-        let text = remove(&mut delta, "content");
-        list(&remove(&mut delta, "tool_calls")).iter().for_each(|piece| self.push_call(piece.clone()));
+        self.hold_calls(&mut delta);
+        let content = remove(&mut delta, "content");
+        let thought = thought_in(&content);
+        if !thought.is_empty() {
+            append_string(&mut delta, "reasoning_content", &thought);
+        }
 
         let mut has_more = !logprobs.is_null();
-        for (name, value) in delta.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        for (name, value) in delta
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null())
+        {
             has_more = true;
             match value {
                 Value::String(more) => append_string(&mut self.message, name, more),
-                Value::Array(items) => items.iter().for_each(|item| append_item(&mut self.message, name, item.clone())),
+                Value::Array(items) => items.iter().for_each(|item| self.add_item(name, item)),
                 other => set(&mut self.message, name, other.clone()),
             }
         }
-        let thought = REASONING_FIELDS.iter().find_map(|field| delta[field].as_str());
+        let thought = REASONING_FIELDS
+            .iter()
+            .find_map(|field| delta[field].as_str());
         deltas.extend(thought.map(|thought| Delta::Reasoning(thought.to_owned())));
         if !std::mem::replace(&mut self.started, true) || has_more {
             remove(&mut chunk, "usage");
             let delta = if delta.is_object() { delta } else { json!({}) };
-            chunk["choices"] = json!([{"index": 0, "delta": delta, "logprobs": logprobs, "finish_reason": null}]);
+            chunk["choices"] =
+                json!([{"index": 0, "delta": delta, "logprobs": logprobs, "finish_reason": null}]);
             deltas.push(Delta::Native(chunk));
         }
-        if let Value::String(text) = text {
+        if !content.is_null() {
+            let text = text_of(&content);
             append_string(&mut self.message, "content", &text);
             deltas.push(Delta::Text(text));
         }
@@ -95,14 +133,11 @@ impl Assemble for Assembler {
         if !self.started || (!done && self.choice["finish_reason"].is_null()) {
             return None;
         }
-        for (place, (_, mut call)) in self.calls.into_iter().enumerate() {
-            if call["id"].is_null() {
-                call["id"] = json!(format!("call_{place}"));
-            }
-            if call["function"]["arguments"] == "" {
-                call["function"]["arguments"] = json!("{}");
-            }
-            append_item(&mut self.message, "tool_calls", call);
+        let calls = self.calls.finish();
+        if !calls.is_empty() {
+            self.message["tool_calls"] = calls.into();
+        } else if let Some(call) = self.legacy_call.finish().first_mut() {
+            self.message["function_call"] = call["function"].take();
         }
         self.choice["message"] = self.message;
         self.envelope["object"] = json!("chat.completion");
@@ -123,7 +158,11 @@ impl Emitter {
         remove(&mut envelope, "choices");
         remove(&mut envelope, "usage");
         set(&mut envelope, "object", "chat.completion.chunk");
-        Self { envelope, wants_usage, opened: false }
+        Self {
+            envelope,
+            wants_usage,
+            opened: false,
+        }
     }
 
     fn write(&mut self, mut choice: Value, out: &mut String) {
@@ -135,7 +174,10 @@ impl Emitter {
     }
 
     fn write_delta(&mut self, delta: Value, out: &mut String) {
-        self.write(json!({"index": 0, "delta": delta, "finish_reason": null}), out);
+        self.write(
+            json!({"index": 0, "delta": delta, "finish_reason": null}),
+            out,
+        );
     }
 }
 
@@ -143,7 +185,9 @@ impl Emit for Emitter {
     fn delta(&mut self, delta: Delta, out: &mut String) {
         match delta {
             Delta::Text(text) => self.write_delta(json!({"content": text}), out),
-            Delta::Reasoning(thought) => self.write_delta(json!({"reasoning_content": thought}), out),
+            Delta::Reasoning(thought) => {
+                self.write_delta(json!({"reasoning_content": thought}), out)
+            }
             Delta::Native(mut chunk) => {
                 let choice = remove(&mut chunk, "choices")[0].take();
                 if !self.opened {
@@ -161,7 +205,11 @@ impl Emit for Emitter {
     fn finish(&mut self, mut response: Value, out: &mut String) {
         let mut choice = remove(&mut response, "choices")[0].take();
         let usage = remove(&mut response, "usage");
-        let calls = remove(&mut remove(&mut choice, "message"), "tool_calls");
+        let mut message = remove(&mut choice, "message");
+        let calls = remove(&mut message, "tool_calls");
+        if message["function_call"].is_object() {
+            self.write_delta(json!({"function_call": message["function_call"]}), out);
+        }
         for (index, call) in list(&calls).iter().enumerate() {
             let mut call = call.clone();
             set(&mut call, "index", index);
@@ -173,7 +221,15 @@ impl Emit for Emitter {
         }
         merge(&mut self.envelope, &response);
         if choice["finish_reason"].is_null() {
-            set(&mut choice, "finish_reason", if list(&calls).is_empty() { "stop" } else { "tool_calls" });
+            set(
+                &mut choice,
+                "finish_reason",
+                if list(&calls).is_empty() {
+                    "stop"
+                } else {
+                    "tool_calls"
+                },
+            );
         }
         set(&mut choice, "delta", json!({}));
         let has_usage = !usage.is_null();

@@ -28,10 +28,14 @@ impl Assemble for Assembler {
                     text = Some(opening.to_owned());
                     set(&mut event["content_block"], "text", "");
                 }
-                self.blocks.push((event["index"].clone(), block, String::new()));
+                self.blocks
+                    .push((event["index"].clone(), block, String::new()));
             }
             "content_block_delta" => {
-                let Some((_, block, input)) = self.blocks.iter_mut().rfind(|(index, ..)| *index == event["index"])
+                let Some((_, block, input)) = self
+                    .blocks
+                    .iter_mut()
+                    .rfind(|(index, ..)| *index == event["index"])
                 else {
                     return;
                 };
@@ -39,10 +43,16 @@ impl Assemble for Assembler {
                 match string(&delta["type"]) {
                     "text_delta" => {
                         append_string(block, "text", string(&delta["text"]));
-                        return deltas.extend((!self.holding).then(|| Delta::Text(string(&delta["text"]).to_owned())));
+                        return deltas.extend(
+                            (!self.holding).then(|| Delta::Text(string(&delta["text"]).to_owned())),
+                        );
                     }
-                    "thinking_delta" => append_string(block, "thinking", string(&delta["thinking"])),
-                    "signature_delta" => append_string(block, "signature", string(&delta["signature"])),
+                    "thinking_delta" => {
+                        append_string(block, "thinking", string(&delta["thinking"]))
+                    }
+                    "signature_delta" => {
+                        append_string(block, "signature", string(&delta["signature"]))
+                    }
                     "input_json_delta" => input.push_str(string(&delta["partial_json"])),
                     "citations_delta" => append_item(block, "citations", delta["citation"].clone()),
                     _ => {}
@@ -50,7 +60,9 @@ impl Assemble for Assembler {
             }
             "message_delta" => {
                 merge(&mut self.message, &event["delta"]);
-                let mut usage = Some(remove(&mut self.message, "usage")).filter(Value::is_object).unwrap_or(json!({}));
+                let mut usage = Some(remove(&mut self.message, "usage"))
+                    .filter(Value::is_object)
+                    .unwrap_or(json!({}));
                 merge(&mut usage, &event["usage"]);
                 set(&mut self.message, "usage", usage);
                 for known in ["type", "delta", "usage"] {
@@ -71,7 +83,11 @@ impl Assemble for Assembler {
         let blocks = self.blocks.into_iter().map(|(_, mut block, input)| {
             if !input.trim().is_empty() {
                 // Broken JSON stays as text, for the harness to repair.
-                set(&mut block, "input", serde_json::from_str(&input).unwrap_or(Value::String(input)));
+                set(
+                    &mut block,
+                    "input",
+                    serde_json::from_str(&input).unwrap_or(Value::String(input)),
+                );
             }
             block
         });
@@ -93,7 +109,12 @@ pub(super) struct Emitter {
 impl Emitter {
     pub fn new(mut blank: Value) -> Self {
         set(&mut blank, "stop_reason", Value::Null);
-        Self { opening: Some(blank), started_blocks: 0, open: None, unannounced: None }
+        Self {
+            opening: Some(blank),
+            started_blocks: 0,
+            open: None,
+            unannounced: None,
+        }
     }
 
     fn write(&mut self, event: Value, out: &mut String) {
@@ -122,13 +143,19 @@ impl Emitter {
     fn stop(&mut self, out: &mut String) {
         self.unannounced = None;
         if self.open.take().is_some() {
-            self.write(json!({"type": "content_block_stop", "index": self.started_blocks - 1}), out);
+            self.write(
+                json!({"type": "content_block_stop", "index": self.started_blocks - 1}),
+                out,
+            );
         }
     }
 
     fn enter(&mut self, blank: Value, out: &mut String) {
         if self.open.as_deref() != blank["type"].as_str() {
-            let block = self.unannounced.take().filter(|block| block["type"] == blank["type"]);
+            let block = self
+                .unannounced
+                .take()
+                .filter(|block| block["type"] == blank["type"]);
             self.start(block.unwrap_or(blank), out);
         }
     }
@@ -165,7 +192,10 @@ impl Emit for Emitter {
                 self.add(json!({"type": "text_delta", "text": text}), out);
             }
             Delta::Reasoning(thought) => {
-                self.enter(json!({"type": "thinking", "thinking": "", "signature": ""}), out);
+                self.enter(
+                    json!({"type": "thinking", "thinking": "", "signature": ""}),
+                    out,
+                );
                 self.add(json!({"type": "thinking_delta", "thinking": thought}), out);
             }
             Delta::Native(event) => self.native(event, out),
@@ -178,12 +208,19 @@ impl Emit for Emitter {
 
     fn finish(&mut self, mut response: Value, out: &mut String) {
         let content = remove(&mut response, "content");
-        let held = list(&content).iter().skip_while(|block| block["type"] != "tool_use");
+        let held = list(&content)
+            .iter()
+            .skip_while(|block| block["type"] != "tool_use");
         for mut block in held.filter(|block| block["type"] != "text").cloned() {
-            let input = block.get_mut("input").map(|input| std::mem::replace(input, json!({})));
+            let input = block
+                .get_mut("input")
+                .map(|input| std::mem::replace(input, json!({})));
             self.start(block, out);
             if let Some(input) = input {
-                self.add(json!({"type": "input_json_delta", "partial_json": input.to_string()}), out);
+                self.add(
+                    json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+                    out,
+                );
             }
         }
         self.stop(out);
@@ -191,7 +228,10 @@ impl Emit for Emitter {
         for announced in ["id", "type", "role", "model"] {
             remove(&mut response, announced);
         }
-        self.write(json!({"type": "message_delta", "delta": response, "usage": usage}), out);
+        self.write(
+            json!({"type": "message_delta", "delta": response, "usage": usage}),
+            out,
+        );
         self.write(json!({"type": "message_stop"}), out);
     }
 

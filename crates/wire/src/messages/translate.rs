@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ids, is_reminder, is_result, read_reply};
+use super::{added_tools, ids, is_reminder, is_result, read_reply};
 use crate::Request;
 use crate::chat::{Conversation, finish_translation, image_part, missing_part};
 use crate::json::{carry, list, string, text_of};
@@ -33,19 +33,27 @@ pub(super) fn to_chat(request: &Request) -> Value {
     match string(&choice["type"]) {
         "any" => chat["tool_choice"] = json!("required"),
         "none" => chat["tool_choice"] = json!("none"),
-        "tool" => chat["tool_choice"] = json!({"type": "function", "function": {"name": choice["name"]}}),
+        "tool" => {
+            chat["tool_choice"] = json!({"type": "function", "function": {"name": choice["name"]}})
+        }
         _ => {}
     }
     if choice["disable_parallel_tool_use"] == true {
         chat["parallel_tool_calls"] = json!(false);
     }
     if let schema @ Value::Object(_) = &body["output_config"]["format"]["schema"] {
-        chat["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "output", "schema": schema}});
+        chat["response_format"] =
+            json!({"type": "json_schema", "json_schema": {"name": "output", "schema": schema}});
     }
     // A tool without a schema is one that only Anthropic's models know, or that its servers run.
-    let has_schema =
-        |name: &str| list(&body["tools"]).iter().any(|tool| tool["name"] == name && tool["input_schema"].is_object());
-    finish_translation(chat, request.tools().iter().filter(|tool| has_schema(&tool.name)))
+    let definitions = || list(&body["tools"]).iter().chain(added_tools(body));
+    let has_schema = |name: &str| {
+        definitions().any(|tool| tool["name"] == name && tool["input_schema"].is_object())
+    };
+    finish_translation(
+        chat,
+        request.tools().iter().filter(|tool| has_schema(&tool.name)),
+    )
 }
 
 fn results(conversation: &mut Conversation, blocks: &[Value]) {
@@ -53,7 +61,8 @@ fn results(conversation: &mut Conversation, blocks: &[Value]) {
         let mut parts = parts(&block["content"]);
         // Chat Completions has no flag for a failure.
         if block["is_error"] == true
-            && snaffle_core::ResultKind::of(&text_of(&block["content"])) != snaffle_core::ResultKind::Failed
+            && snaffle_core::ResultKind::of(&text_of(&block["content"]))
+                != snaffle_core::ResultKind::Failed
         {
             parts.insert(0, json!({"type": "text", "text": "Error:"}));
         }
@@ -69,8 +78,12 @@ fn results(conversation: &mut Conversation, blocks: &[Value]) {
 }
 
 fn parts(content: &Value) -> Vec<Value> {
-    let text = content.as_str().map(|text| json!({"type": "text", "text": text}));
-    text.into_iter().chain(list(content).iter().map(part)).collect()
+    let text = content
+        .as_str()
+        .map(|text| json!({"type": "text", "text": text}));
+    text.into_iter()
+        .chain(list(content).iter().map(part))
+        .collect()
 }
 
 fn part(block: &Value) -> Value {
@@ -79,9 +92,11 @@ fn part(block: &Value) -> Value {
         ("text", _) => json!({"type": "text", "text": block["text"]}),
         ("document", "text") => json!({"type": "text", "text": source["data"]}),
         ("image", "url") => image_part(string(&source["url"])),
-        ("image", "base64") => {
-            image_part(&format!("data:{};base64,{}", string(&source["media_type"]), string(&source["data"])))
-        }
+        ("image", "base64") => image_part(&format!(
+            "data:{};base64,{}",
+            string(&source["media_type"]),
+            string(&source["data"])
+        )),
         (kind, _) => missing_part(kind),
     }
 }

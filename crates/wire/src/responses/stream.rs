@@ -26,15 +26,22 @@ impl Assemble for Assembler {
         self.holding |= tools::is_call(&event["item"]);
         let mut text = String::new();
         match string(&event["type"]) {
-            "response.completed" | "response.incomplete" => return self.response = Some(event["response"].take()),
+            "response.completed" | "response.incomplete" => {
+                return self.response = Some(event["response"].take());
+            }
             "response.output_text.delta" => {
                 self.streamed.push_str(string(&event["delta"]));
-                return deltas.extend((!self.holding).then(|| Delta::Text(string(&event["delta"]).to_owned())));
+                return deltas.extend(
+                    (!self.holding).then(|| Delta::Text(string(&event["delta"]).to_owned())),
+                );
             }
             DONE => {
                 // Some servers send a message only whole.
                 if let Kind::Text(whole) = kind(&event["item"]) {
-                    whole.strip_prefix(&std::mem::take(&mut self.streamed)).unwrap_or_default().clone_into(&mut text);
+                    whole
+                        .strip_prefix(&std::mem::take(&mut self.streamed))
+                        .unwrap_or_default()
+                        .clone_into(&mut text);
                 }
                 self.items.push(event["item"].clone());
             }
@@ -66,7 +73,11 @@ impl Open {
     }
 
     fn part(&self, text: &str) -> Value {
-        if self.is_thought() { json!({"type": "summary_text", "text": text}) } else { text_part(text) }
+        if self.is_thought() {
+            json!({"type": "summary_text", "text": text})
+        } else {
+            text_part(text)
+        }
     }
 }
 
@@ -78,6 +89,8 @@ pub(super) struct Emitter {
     open: Option<Open>,
     /// A message is announced only with its first text.
     unannounced: Option<Value>,
+    /// An upstream's message that ended with all of its text held back. Text that comes later goes under its id.
+    held: Option<Value>,
     /// An upstream's item is passing through.
     relaying: bool,
 }
@@ -86,7 +99,15 @@ impl Emitter {
     pub fn new(mut response: Value) -> Self {
         set(&mut response, "status", "in_progress");
         set(&mut response, "usage", Value::Null);
-        Self { response, sequence: 0, output: Vec::new(), open: None, unannounced: None, relaying: false }
+        Self {
+            response,
+            sequence: 0,
+            output: Vec::new(),
+            open: None,
+            unannounced: None,
+            held: None,
+            relaying: false,
+        }
     }
 
     fn write(&mut self, mut event: Value, out: &mut String) {
@@ -104,12 +125,22 @@ impl Emitter {
     }
 
     fn write_item(&mut self, kind: &str, item: Value, out: &mut String) {
-        self.write(json!({"type": kind, "output_index": self.output.len(), "item": item}), out);
+        self.write(
+            json!({"type": kind, "output_index": self.output.len(), "item": item}),
+            out,
+        );
         self.output.extend((kind == DONE).then_some(item));
     }
 
     /// An event about the part (`step` is `added` or `done`) or the text (`delta` or `done`) of an open item.
-    fn write_inner(&mut self, open: &Open, step: &str, field: &str, value: Value, out: &mut String) {
+    fn write_inner(
+        &mut self,
+        open: &Open,
+        step: &str,
+        field: &str,
+        value: Value,
+        out: &mut String,
+    ) {
         let (name, index) = match (open.is_thought(), field == "part") {
             (true, true) => ("reasoning_summary_part", "summary_index"),
             (true, false) => ("reasoning_summary_text", "summary_index"),
@@ -125,15 +156,29 @@ impl Emitter {
     }
 
     fn add_text(&mut self, blank: Value, text: &str, out: &mut String) {
-        if self.open.as_ref().is_some_and(|open| open.item["type"] != blank["type"]) {
+        if self
+            .open
+            .as_ref()
+            .is_some_and(|open| open.item["type"] != blank["type"])
+        {
             self.close(None, out);
         }
         let mut open = self.open.take().unwrap_or_else(|| {
             let mut item = json!({"id": item_id(&blank, &self.response, self.output.len())});
-            merge(&mut item, &self.unannounced.take().unwrap_or_default());
+            let held = self
+                .held
+                .clone()
+                .filter(|held| held["type"] == blank["type"]);
+            merge(
+                &mut item,
+                &self.unannounced.take().or(held).unwrap_or_default(),
+            );
             merge(&mut item, &blank);
             self.write_item(ADDED, item.clone(), out);
-            let open = Open { item, text: String::new() };
+            let open = Open {
+                item,
+                text: String::new(),
+            };
             self.write_inner(&open, "added", "part", open.part(""), out);
             open
         });
@@ -145,14 +190,26 @@ impl Emitter {
     /// `original` is the upstream's version of the item, which is used if all of its text was sent.
     fn close(&mut self, original: Option<Value>, out: &mut String) {
         self.unannounced = None;
-        let Some(mut open) = self.open.take() else { return };
+        let Some(mut open) = self.open.take() else {
+            return;
+        };
         let part = open.part(&open.text);
         self.write_inner(&open, "done", "text", json!(open.text), out);
         self.write_inner(&open, "done", "part", part.clone(), out);
-        let field = if open.is_thought() { "summary" } else { "content" };
-        merge(&mut open.item, &json!({field: [part], "status": "completed"}));
-        let is_same =
-            |item: &Value| item["id"] == open.item["id"] && matches!(kind(item), Kind::Text(text) if text == open.text);
+        let field = if open.is_thought() {
+            "summary"
+        } else {
+            "content"
+        };
+        merge(
+            &mut open.item,
+            &json!({field: [part], "status": "completed"}),
+        );
+        let is_same = |item: &Value| {
+            item["id"] == open.item["id"]
+                && matches!(kind(item), Kind::Text(text) if text == open.text)
+        };
+        let original = original.or(self.held.take());
         self.write_item(DONE, original.filter(is_same).unwrap_or(open.item), out);
     }
 
@@ -167,7 +224,10 @@ impl Emitter {
             merge(&mut opening, &json!({field: "", "status": "in_progress"}));
         }
         self.write_item(ADDED, opening, out);
-        for (step, key) in [("delta", "delta"), ("done", field)].into_iter().filter(|_| !field.is_empty()) {
+        for (step, key) in [("delta", "delta"), ("done", field)]
+            .into_iter()
+            .filter(|_| !field.is_empty())
+        {
             let (kind, place) = (format!("response.{name}.{step}"), self.output.len());
             self.write(json!({"type": kind, "item_id": item["id"], "output_index": place, "name": item["name"], key: item[field]}), out);
         }
@@ -196,7 +256,10 @@ impl Emitter {
             DONE if std::mem::take(&mut self.relaying) => self.write_item(DONE, item, out),
             // A message with no text, such as a refusal, goes whole.
             DONE if is_message && !matches!(kind(&item), Kind::Text(text) if text.is_empty()) => {
-                self.close(Some(item), out)
+                if self.open.is_none() {
+                    self.held = Some(item.clone());
+                }
+                self.close(Some(item), out);
             }
             DONE => {
                 self.close(None, out);
@@ -219,7 +282,9 @@ impl Emit for Emitter {
                 let blank = json!({"type": "message", "role": "assistant", "status": "in_progress", "content": []});
                 self.add_text(blank, &text, out);
             }
-            Delta::Reasoning(thought) => self.add_text(json!({"type": "reasoning", "summary": []}), &thought, out),
+            Delta::Reasoning(thought) => {
+                self.add_text(json!({"type": "reasoning", "summary": []}), &thought, out)
+            }
             Delta::Native(event) => self.native(event, out),
         }
     }
@@ -231,24 +296,37 @@ impl Emit for Emitter {
 
     fn finish(&mut self, mut response: Value, out: &mut String) {
         self.close(None, out);
-        let held = list(&response["output"]).iter().skip_while(|item| !tools::is_call(item));
-        held.filter(|item| item["type"] != "message").for_each(|item| self.write_whole(item, out));
+        let held = list(&response["output"])
+            .iter()
+            .skip_while(|item| !tools::is_call(item));
+        held.filter(|item| item["type"] != "message")
+            .for_each(|item| self.write_whole(item, out));
         set(&mut response, "output", std::mem::take(&mut self.output));
         if self.sequence > 0 {
             set(&mut response, "id", self.response["id"].clone());
         }
-        let kind = if response["status"] == "incomplete" { "response.incomplete" } else { "response.completed" };
+        let kind = if response["status"] == "incomplete" {
+            "response.incomplete"
+        } else {
+            "response.completed"
+        };
         self.write(json!({"type": kind, "response": response}), out);
     }
 
     fn fail(&mut self, error: Value, out: &mut String) {
         let mut response = self.response.clone();
-        let details = error.get("error").filter(|details| details.is_object()).unwrap_or(&error);
+        let details = error
+            .get("error")
+            .filter(|details| details.is_object())
+            .unwrap_or(&error);
         let code = details["code"].as_str().unwrap_or("server_error");
         merge(
             &mut response,
             &json!({"status": "failed", "error": {"code": code, "message": string(&details["message"])}}),
         );
-        self.write(json!({"type": "response.failed", "response": response}), out);
+        self.write(
+            json!({"type": "response.failed", "response": response}),
+            out,
+        );
     }
 }

@@ -1,1 +1,6 @@
+mod adapting;
 mod chat;
+mod errors;
+mod streams;
+mod tags;
+mod translating;

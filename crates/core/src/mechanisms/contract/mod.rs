@@ -7,8 +7,8 @@ pub(super) use prompt_note::PromptNote;
 pub(super) use tool_note::ToolNote;
 
 use super::Answer;
-use crate::Call;
 use crate::facts::Context;
+use crate::{Call, Tool};
 
 pub(crate) enum Amendment {
     System(String),
@@ -19,11 +19,18 @@ pub(crate) enum Amendment {
         name: String,
         text: String,
     },
+    /// Replaces the tool of its name.
+    Brief(Tool),
     Several(Vec<Amendment>),
     Probe(Call),
 }
 
 pub(crate) trait Amend: Send + Sync {
+    /// What it leaves out must be within reach of the `recall` tool.
+    fn removes_text(&self) -> bool {
+        false
+    }
+
     /// Asked once, before the first turn.
     fn amend(&self, _context: &Context) -> Answer<Amendment> {
         Ok(None)

@@ -27,6 +27,9 @@ text = "This cannot be undone.""#;
 impl Amend for ToolNote {
     fn amend_tool(&self, context: &Context) -> Answer<Amendment> {
         let text = self.text.render(context)?;
-        Ok((!text.is_empty()).then_some(Amendment::Tool { name: context.tool.unwrap_or_default().to_owned(), text }))
+        Ok((!text.is_empty()).then_some(Amendment::Tool {
+            name: context.tool.unwrap_or_default().to_owned(),
+            text,
+        }))
     }
 }

@@ -28,7 +28,10 @@ impl Mechanism for Capture {
 set = { kind = "'count'" }"#;
 
     fn build(self) -> Result<Behaviour, String> {
-        let has_group = self.pattern.iter().any(|pattern| pattern.capture_names().flatten().next().is_some());
+        let has_group = self
+            .pattern
+            .iter()
+            .any(|pattern| pattern.capture_names().flatten().next().is_some());
         if !has_group && self.set.is_empty() {
             return Err("it sets nothing: give `pattern` a named group such as `(?<name>...)`, or add `set`".into());
         }
@@ -43,9 +46,15 @@ impl Learn for Capture {
         }
         let mut vars = Vec::new();
         if let Some(pattern) = &self.pattern {
-            let Some(found) = pattern.captures(text) else { return Ok(None) };
+            let Some(found) = pattern.captures(text) else {
+                return Ok(None);
+            };
             for name in pattern.capture_names().flatten() {
-                vars.extend(found.name(name).map(|part| (name.to_owned(), Value::from(part.as_str()))));
+                vars.extend(
+                    found
+                        .name(name)
+                        .map(|part| (name.to_owned(), Value::from(part.as_str()))),
+                );
             }
         }
         for (name, expression) in &self.set {

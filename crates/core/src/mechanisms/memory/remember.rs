@@ -31,7 +31,9 @@ impl Learn for Remember {
         if source != Source::Result {
             return Ok(None);
         }
-        let Ok(json) = serde_json::from_str::<Value>(text) else { return Ok(None) };
+        let Ok(json) = serde_json::from_str::<Value>(text) else {
+            return Ok(None);
+        };
         let mut records = Vec::new();
         let mut pending = vec![&json];
         while let Some(value) = pending.pop() {
@@ -44,8 +46,14 @@ impl Learn for Remember {
                         Some(Value::Number(id)) => id.to_string(),
                         _ => continue,
                     };
-                    let known = context.facts.records.get(&id).and_then(|known| serde_json::to_value(known).ok());
-                    let mut merged = known.and_then(|known| known.as_object().cloned()).unwrap_or_default();
+                    let known = context
+                        .facts
+                        .records
+                        .get(&id)
+                        .and_then(|known| serde_json::to_value(known).ok());
+                    let mut merged = known
+                        .and_then(|known| known.as_object().cloned())
+                        .unwrap_or_default();
                     merged.extend(fields.clone());
                     records.push((id, Serde(merged).into()));
                 }

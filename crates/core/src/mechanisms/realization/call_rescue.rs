@@ -29,7 +29,10 @@ impl Realize for CallRescue {
 
     fn judge_text(&self, context: &Context, reply: &Reply) -> Answer<Verdict<Reply>> {
         let facts = context.facts;
-        match facts.toolset.rescue(&reply.text, reply.reasoning.as_deref(), reply.cut_off) {
+        match facts
+            .toolset
+            .rescue(&reply.text, reply.reasoning.as_deref(), reply.cut_off)
+        {
             Rescue::Text => Ok(None),
             Rescue::Refused { reason } => veto(reason, Narrowing::Anything),
             Rescue::Calls { calls, text, .. } => {
@@ -37,7 +40,11 @@ impl Realize for CallRescue {
                     let id = facts.call_id(&format!("{position} {}", call.arguments));
                     Call::from_text(id, &call.name, &call.arguments)
                 });
-                Ok(Some(Verdict::Repair(Reply { text, calls: calls.collect(), ..reply.clone() })))
+                Ok(Some(Verdict::Repair(Reply {
+                    text,
+                    calls: calls.collect(),
+                    ..reply.clone()
+                })))
             }
         }
     }

@@ -46,6 +46,10 @@ pattern = 'B-\d+'"#;
 }
 
 impl Realize for GroundedArgument {
+    fn is_policy(&self) -> bool {
+        true
+    }
+
     fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
         let values = match call.argument(&self.argument) {
             Some(Value::Array(items)) => items.as_slice(),
@@ -58,7 +62,9 @@ impl Realize for GroundedArgument {
             Value::Number(number) => Some(number.to_string()),
             _ => None,
         });
-        let Some(stray) = texts.find(|text| !self.sources(facts).any(|source| self.holds(source, text))) else {
+        let Some(stray) =
+            texts.find(|text| !self.sources(facts).any(|source| self.holds(source, text)))
+        else {
             return Ok(None);
         };
         let place = match self.source {
@@ -66,12 +72,23 @@ impl Realize for GroundedArgument {
             Origin::User => "the user's request",
             Origin::Results => "a tool result",
         };
-        let problem = format!("`{}` is not a value for `{}` from {place}.", shorten(&stray, 80), self.argument);
+        let problem = format!(
+            "`{}` is not a value for `{}` from {place}.",
+            shorten(&stray, 80),
+            self.argument
+        );
         let Some(pattern) = &self.pattern else {
-            return veto(format!("{problem} Copy the value exactly."), Narrowing::Anything);
+            return veto(
+                format!("{problem} Copy the value exactly."),
+                Narrowing::Anything,
+            );
         };
         let mut candidates: Vec<String> = Vec::new();
-        for found in self.sources(facts).flat_map(|source| pattern.extract(source)).take(MAX_CANDIDATES) {
+        for found in self
+            .sources(facts)
+            .flat_map(|source| pattern.extract(source))
+            .take(MAX_CANDIDATES)
+        {
             if !candidates.iter().any(|known| known == found) {
                 candidates.push(found.to_owned());
             }
@@ -80,11 +97,20 @@ impl Realize for GroundedArgument {
             return veto(format!("{problem} Look it up first."), Narrowing::OtherTool);
         }
         let numeric = values.iter().all(Value::is_number);
-        let typed =
-            |text: &String| text.parse().ok().filter(|_| numeric).map_or_else(|| text.as_str().into(), Value::Number);
-        let narrowing =
-            Narrowing::Values { argument: self.argument.clone(), values: candidates.iter().map(typed).collect() };
-        veto(format!("{problem} Use one of: {}.", list_some(&candidates)), narrowing)
+        let typed = |text: &String| {
+            text.parse()
+                .ok()
+                .filter(|_| numeric)
+                .map_or_else(|| text.as_str().into(), Value::Number)
+        };
+        let narrowing = Narrowing::Values {
+            argument: self.argument.clone(),
+            values: candidates.iter().map(typed).collect(),
+        };
+        veto(
+            format!("{problem} Use one of: {}.", list_some(&candidates)),
+            narrowing,
+        )
     }
 }
 
@@ -92,9 +118,19 @@ impl GroundedArgument {
     /// Newest results first. Failed calls do not count: their errors echo the bad value.
     fn sources<'f>(&self, facts: &'f Facts) -> impl Iterator<Item = &'f str> {
         let source = self.source;
-        let results = facts.exchanges.iter().rev().filter(move |exchange| source != Origin::User && !exchange.failed());
-        let turns = facts.user_turns.iter().rev().filter(move |_| source != Origin::Results);
-        results.map(|exchange| &*exchange.result).chain(turns.map(|turn| &**turn))
+        let results = facts
+            .exchanges
+            .iter()
+            .rev()
+            .filter(move |exchange| source != Origin::User && !exchange.failed());
+        let turns = facts
+            .user_turns
+            .iter()
+            .rev()
+            .filter(move |_| source != Origin::Results);
+        results
+            .map(|exchange| &*exchange.result)
+            .chain(turns.map(|turn| &**turn))
     }
 
     fn holds(&self, source: &str, value: &str) -> bool {

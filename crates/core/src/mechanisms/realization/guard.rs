@@ -4,7 +4,7 @@ use serde::Deserialize;
 use super::{Narrowing, Realize, Verdict, veto};
 use crate::Call;
 use crate::facts::Context;
-use crate::language::Expr;
+use crate::language::{Expr, StrictLimits};
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
 
 /// Refuses, or warns of, a call for which a condition fails. The condition can weigh the arguments alone (a
@@ -21,6 +21,8 @@ pub(crate) struct Guard {
     /// The right tools for the case. With the `redirect` grant, a constrained retry must call one of them.
     #[serde(default)]
     instead: Vec<String>,
+    #[serde(skip)]
+    limits: Option<StrictLimits>,
 }
 
 impl Mechanism for Guard {
@@ -29,14 +31,36 @@ impl Mechanism for Guard {
 require = "records[args.booking_id].status == 'open'"
 message = "That booking is {{ records[args.booking_id].status }}; only an open one can be cancelled.""#;
 
-    fn build(self) -> Result<Behaviour, String> {
+    fn build(mut self) -> Result<Behaviour, String> {
+        self.limits = StrictLimits::of(&self.require);
         Ok(Behaviour::Realization(Box::new(self)))
     }
 }
 
 impl Realize for Guard {
+    fn is_policy(&self) -> bool {
+        !self.warn
+    }
+
     fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
-        if self.require.holds(context)? {
+        // A limit on an argument says nothing about a tool that has no such argument.
+        let schema = context
+            .facts
+            .tool(&call.name)
+            .map(|tool| &tool.parameters["properties"]);
+        let is_taken = |name: &String| {
+            call.argument(name)
+                .or(schema.and_then(|schema| schema.get(name)))
+                .is_some()
+        };
+        let limits = self
+            .limits
+            .as_ref()
+            .filter(|limits| limits.arguments.iter().all(is_taken));
+        if limits
+            .map_or(&self.require, |limits| &limits.condition)
+            .holds(context)?
+        {
             return Ok(None);
         }
         let reason = format!("{} requires that {}.", call.name, self.require.source());

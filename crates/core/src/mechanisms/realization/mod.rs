@@ -1,11 +1,22 @@
 mod call_rescue;
+mod confirm;
+mod drop_stutter;
+mod edit_check;
 mod grounded_argument;
 mod guard;
+mod idle_reply;
+mod no_destructive_commands;
+mod no_test_edits;
+mod no_writes_outside_project;
+mod patch_format;
+mod placeholder_check;
+mod project_guard;
 mod quote_names;
 mod redirect;
 mod repeat_guard;
 mod require_call;
 mod requires_prior;
+mod review;
 mod rewrite_argument;
 mod schema_check;
 mod snap_to_choices;
@@ -13,13 +24,23 @@ mod snap_to_choices;
 use serde_json::Value;
 
 pub(super) use call_rescue::CallRescue;
+pub(super) use confirm::Confirm;
+pub(super) use drop_stutter::DropStutter;
+pub(super) use edit_check::EditCheck;
 pub(super) use grounded_argument::GroundedArgument;
 pub(super) use guard::Guard;
+pub(super) use idle_reply::IdleReply;
+pub(super) use no_destructive_commands::NoDestructiveCommands;
+pub(super) use no_test_edits::NoTestEdits;
+pub(super) use no_writes_outside_project::NoWritesOutsideProject;
+pub(super) use patch_format::PatchFormat;
+pub(super) use placeholder_check::PlaceholderCheck;
 pub(super) use quote_names::QuoteNames;
 pub(super) use redirect::Redirect;
 pub(super) use repeat_guard::RepeatGuard;
 pub(super) use require_call::RequireCall;
 pub(super) use requires_prior::RequiresPrior;
+pub(super) use review::Review;
 pub(super) use rewrite_argument::RewriteArgument;
 pub(super) use schema_check::SchemaCheck;
 pub(super) use snap_to_choices::SnapToChoices;
@@ -34,6 +55,12 @@ pub(crate) enum Verdict<T> {
     Veto {
         reason: String,
         narrowing: Narrowing,
+    },
+    /// Ask again after a reply that did nothing. Its words are not taken back.
+    GoOn {
+        reason: String,
+        /// What the model sees in its place, since servers refuse an empty turn.
+        stand_in: Option<&'static str>,
     },
     /// Let the call run, and say this with its result.
     Warn(String),
@@ -57,9 +84,12 @@ pub(crate) enum Narrowing {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
     Read,
+    /// Sorting out which calls there are, and of which tools.
+    Sort,
     Check,
     Rewrite,
     Judge,
+    Review,
 }
 
 pub(crate) trait Realize: Send + Sync {
@@ -67,9 +97,24 @@ pub(crate) trait Realize: Send + Sync {
         Phase::Judge
     }
 
+    /// Whether its vetoes are policy, and not help. See [`Rule::is_guard`](crate::harness::rule::Rule::is_guard).
+    fn is_policy(&self) -> bool {
+        false
+    }
+
+    /// Whether its veto of this call holds once the turn's retries are spent, which ends the turn. Help steps aside.
+    fn insists(&self, _context: &Context, _call: &Call) -> bool {
+        self.is_policy()
+    }
+
     /// The grant that its repairs need, if they do more than carry out what the model asked for.
     fn repair_needs(&self) -> Option<Grant> {
         None
+    }
+
+    /// It may put a question to the helper model.
+    fn consults(&self) -> bool {
+        false
     }
 
     /// Whether the next reply should be decoded as a call.
@@ -80,6 +125,11 @@ pub(crate) trait Realize: Send + Sync {
     /// Asked about a reply that holds no call.
     fn judge_text(&self, _context: &Context, _reply: &Reply) -> Answer<Verdict<Reply>> {
         Ok(None)
+    }
+
+    /// Asked about a reply that holds calls, before each of them is judged.
+    fn mend_calls(&self, _context: &Context, _reply: &Reply) -> Option<Reply> {
+        None
     }
 
     fn judge_call(&self, _context: &Context, _call: &Call) -> Answer<Verdict<Call>> {

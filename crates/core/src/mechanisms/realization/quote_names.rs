@@ -37,14 +37,23 @@ impl Realize for QuoteNames {
     }
 
     fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
-        let Some(text) = call.argument(&self.argument).and_then(|value| value.as_str()) else { return Ok(None) };
+        let Some(text) = call
+            .argument(&self.argument)
+            .and_then(|value| value.as_str())
+        else {
+            return Ok(None);
+        };
         let names = self.names.strings(context)?;
         let names: Vec<&str> = names
             .iter()
             .map(|name| name.trim())
             .filter(|name| !name.is_empty() && !name.contains(self.quote))
             .collect();
-        Ok(with_argument(call, &self.argument, self.quote_all(text, &names).into()))
+        Ok(with_argument(
+            call,
+            &self.argument,
+            self.quote_all(text, &names).into(),
+        ))
     }
 }
 
@@ -54,15 +63,26 @@ impl QuoteNames {
         let mut rest = text;
         while let Some(first) = rest.chars().next() {
             let (length, name) = if matches!(first, '\'' | '"' | '`') || first == self.quote {
-                let inside = rest[first.len_utf8()..].split(first).next().unwrap_or_default();
+                let inside = rest[first.len_utf8()..]
+                    .split(first)
+                    .next()
+                    .unwrap_or_default();
                 let length = (inside.len() + 2 * first.len_utf8()).min(rest.len());
                 let whole = |name: &&str| spelled_at(inside, name) == Some(inside.len());
                 let fits: Vec<&str> = names.iter().copied().filter(whole).collect();
-                (length, (first == self.quote && fits.len() == 1).then(|| fits[0]))
+                (
+                    length,
+                    (first == self.quote && fits.len() == 1).then(|| fits[0]),
+                )
             } else {
                 match bare_name(rest, names) {
                     Some((length, name)) => (length, Some(name)),
-                    None => (rest.find(|letter| !is_word(letter)).unwrap_or(rest.len()).max(first.len_utf8()), None),
+                    None => (
+                        rest.find(|letter| !is_word(letter))
+                            .unwrap_or(rest.len())
+                            .max(first.len_utf8()),
+                        None,
+                    ),
                 }
             };
             match name {
@@ -90,7 +110,9 @@ fn bare_name<'n>(text: &str, names: &[&'n str]) -> Option<(usize, &'n str)> {
         let ambiguous = name.parse::<f64>().is_ok() || (one_word && (!exact || next == Some('(')));
         (!ambiguous && !next.is_some_and(is_word)).then_some((length, exact, *name))
     });
-    candidates.max_by_key(|&(length, exact, _)| (length, exact)).map(|(length, _, name)| (length, name))
+    candidates
+        .max_by_key(|&(length, exact, _)| (length, exact))
+        .map(|(length, _, name)| (length, name))
 }
 
 /// How many bytes at the start of `text` spell `name`, whatever their case, spaces and underscores.
@@ -101,7 +123,8 @@ fn spelled_at(text: &str, name: &str) -> Option<usize> {
         if is_gap(wanted) {
             rest = rest.trim_start_matches(is_gap);
         } else {
-            rest = rest.strip_prefix(|letter: char| letter.to_lowercase().eq(wanted.to_lowercase()))?;
+            rest =
+                rest.strip_prefix(|letter: char| letter.to_lowercase().eq(wanted.to_lowercase()))?;
         }
     }
     Some(text.len() - rest.len()).filter(|length| *length > 0)

@@ -39,7 +39,9 @@ impl Realize for Redirect {
     }
 
     fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
-        let Some(mut other) = self.to.build(context)? else { return Ok(None) };
+        let Some(mut other) = self.to.build(context)? else {
+            return Ok(None);
+        };
         other.id.clone_from(&call.id);
         Ok(Some(Verdict::Repair(other)))
     }

@@ -40,6 +40,12 @@ impl Realize for RequireCall {
             return Ok(None);
         }
         let names: Vec<String> = facts.tools.iter().map(|tool| tool.name.clone()).collect();
-        veto(format!("That reply made no tool call. Call one of: {}.", super::list_some(&names)), Narrowing::Anything)
+        veto(
+            format!(
+                "That reply made no tool call. Call one of: {}.",
+                super::list_some(&names)
+            ),
+            Narrowing::Anything,
+        )
     }
 }

@@ -38,23 +38,37 @@ same = "booking_id""#;
 }
 
 impl Realize for RequiresPrior {
+    fn is_policy(&self) -> bool {
+        true
+    }
+
     fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
-        // A prerequisite that the agent does not have could never be met.
-        if !self.prior.iter().any(|name| context.facts.tool(name).is_some()) {
-            return Ok(None);
-        }
         let met = context.facts.exchanges.iter().rev().any(|earlier| {
             self.prior.contains(&earlier.call.name)
                 && !earlier.failed()
                 && !(self.non_empty && earlier.kind == ResultKind::Empty)
-                && self.same.as_ref().is_none_or(|name| earlier.call.argument(name) == call.argument(name))
-                && self.matching.as_ref().is_none_or(|pattern| pattern.is_match(&earlier.call.arguments.to_text()))
+                && self.same.as_ref().is_none_or(|name| {
+                    call.argument(name)
+                        .is_some_and(|value| earlier.call.argument(name) == Some(value))
+                })
+                && self
+                    .matching
+                    .as_ref()
+                    .is_none_or(|pattern| pattern.is_match(&earlier.call.arguments.to_text()))
         });
         if met {
             return Ok(None);
         }
-        let same = self.same.as_ref().map(|name| format!(" with the same `{name}`")).unwrap_or_default();
-        let reason = format!("Call {}{same} first, and see it succeed, before {}.", self.prior.join(" or "), call.name);
+        let same = self
+            .same
+            .as_ref()
+            .map(|name| format!(" with the same `{name}`"))
+            .unwrap_or_default();
+        let reason = format!(
+            "Call {}{same} first, and see it succeed, before {}.",
+            self.prior.join(" or "),
+            call.name
+        );
         veto(reason, Narrowing::Tools(self.prior.clone()))
     }
 }

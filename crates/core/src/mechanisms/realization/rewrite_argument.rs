@@ -32,7 +32,9 @@ replace = "${1}""#;
 
     fn build(self) -> Result<Behaviour, String> {
         match (&self.pattern, &self.replace, &self.to) {
-            (Some(_), Some(_), None) | (None, None, Some(_)) => Ok(Behaviour::Realization(Box::new(self))),
+            (Some(_), Some(_), None) | (None, None, Some(_)) => {
+                Ok(Behaviour::Realization(Box::new(self)))
+            }
             _ => Err("give either `pattern` and `replace`, or `to`".into()),
         }
     }
@@ -44,10 +46,15 @@ impl Realize for RewriteArgument {
     }
 
     fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
-        let Some(value) = call.argument(&self.argument) else { return Ok(None) };
+        let Some(value) = call.argument(&self.argument) else {
+            return Ok(None);
+        };
         let rewritten = match (&self.pattern, &self.replace, &self.to) {
             (Some(pattern), Some(replacement), _) => Some(replace(value, pattern, replacement)),
-            (_, _, Some(to)) => to.json(&Context { value: Some(value), ..*context })?,
+            (_, _, Some(to)) => to.json(&Context {
+                value: Some(value),
+                ..*context
+            })?,
             _ => None,
         };
         Ok(rewritten.and_then(|value| with_argument(call, &self.argument, value)))
@@ -57,7 +64,10 @@ impl Realize for RewriteArgument {
 fn replace(value: &Value, pattern: &Pattern, replacement: &str) -> Value {
     match value {
         Value::String(text) => pattern.replace_all(text, replacement).into(),
-        Value::Array(items) => items.iter().map(|item| replace(item, pattern, replacement)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| replace(item, pattern, replacement))
+            .collect(),
         other => other.clone(),
     }
 }

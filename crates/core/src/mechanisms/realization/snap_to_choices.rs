@@ -53,16 +53,28 @@ impl Realize for SnapToChoices {
     }
 
     fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
-        let Some(value) = call.argument(&self.argument).and_then(|value| value.as_str()) else { return Ok(None) };
+        let Some(value) = call
+            .argument(&self.argument)
+            .and_then(|value| value.as_str())
+        else {
+            return Ok(None);
+        };
         let choices = self.choices.strings(context)?;
-        let exempt = self.except.as_ref().is_some_and(|except| except.is_match(value));
+        let exempt = self
+            .except
+            .as_ref()
+            .is_some_and(|except| except.is_match(value));
         if exempt || choices.is_empty() || choices.iter().any(|choice| choice == value) {
             return Ok(None);
         }
         if let Some(nearest) = self.nearest(value, &choices) {
             return Ok(with_argument(call, &self.argument, nearest.into()));
         }
-        let reason = format!("`{}` must be one of: {}.", self.argument, list_some(&choices));
+        let reason = format!(
+            "`{}` must be one of: {}.",
+            self.argument,
+            list_some(&choices)
+        );
         veto(
             reason,
             Narrowing::Values {
@@ -77,14 +89,21 @@ impl SnapToChoices {
     fn nearest<'c>(&self, value: &str, choices: &'c [String]) -> Option<&'c str> {
         let value = value.to_lowercase();
         let mut scored: Vec<(f64, &str)> = Vec::new();
-        for choice in choices.iter().filter(|choice| choice.len().max(value.len()) <= MAX_COMPARED_BYTES) {
+        for choice in choices
+            .iter()
+            .filter(|choice| choice.len().max(value.len()) <= MAX_COMPARED_BYTES)
+        {
             let lower = choice.to_lowercase();
-            if !self.same_first_word || lower.split_whitespace().next() == value.split_whitespace().next() {
+            if !self.same_first_word
+                || lower.split_whitespace().next() == value.split_whitespace().next()
+            {
                 scored.push((strsim::normalized_levenshtein(&value, &lower), choice));
             }
         }
         let &(best, nearest) = scored.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let tied = scored.iter().any(|&(score, choice)| score == best && choice != nearest);
+        let tied = scored
+            .iter()
+            .any(|&(score, choice)| score == best && choice != nearest);
         (best >= self.threshold && !tied).then_some(nearest)
     }
 }

@@ -48,13 +48,22 @@ force = { tool = "submit", arguments = { answer = "vars.candidate" } }"#;
 impl Regulate for Budget {
     fn regulate(&self, context: &Context, exchange: &Exchange, _: Progress) -> Answer<Guidance> {
         let facts = context.facts;
-        let left = facts.steps_left().or(self.limit.map(|limit| limit.saturating_sub(facts.steps)));
-        let Some(left) = left.filter(|left| *left > 0) else { return Ok(None) };
+        let left = facts
+            .steps_left()
+            .or(self.limit.map(|limit| limit.saturating_sub(facts.steps)));
+        let Some(left) = left.filter(|left| *left > 0) else {
+            return Ok(None);
+        };
         let note = format!("Steps left: {left}. Finish now with what you have.");
         if let Some(force) = self.force.as_ref().filter(|_| left <= self.force_at)
-            && let Some(call) = force.build(context)?.filter(|call| call.name != exchange.call.name)
+            && let Some(call) = force
+                .build(context)?
+                .filter(|call| call.name != exchange.call.name)
         {
-            return Ok(Some(Guidance::Force { call, otherwise: note }));
+            return Ok(Some(Guidance::Force {
+                call,
+                otherwise: note,
+            }));
         }
         Ok((left <= self.warn_at).then_some(Guidance::Note(note)))
     }

@@ -3,12 +3,14 @@ mod result_hint;
 mod stages;
 mod stall;
 mod stop;
+mod verify;
 
 pub(super) use budget::Budget;
 pub(super) use result_hint::ResultHint;
 pub(super) use stages::Stages;
 pub(super) use stall::Stall;
 pub(super) use stop::Stop;
+pub(super) use verify::Verify;
 
 use super::Answer;
 use crate::Call;
@@ -24,7 +26,10 @@ pub(crate) enum Guidance {
         call: Call,
         otherwise: String,
     },
+    /// End the episode, with these words for the client.
     Stop(String),
+    /// End the episode for this cause. The client gets the harness's refusal.
+    Abort(String),
 }
 
 /// A rule's place in a sequence. The session keeps it.
@@ -49,5 +54,10 @@ pub(crate) trait Regulate: Send + Sync {
         Ok(progress)
     }
 
-    fn regulate(&self, context: &Context, exchange: &Exchange, progress: Progress) -> Answer<Guidance>;
+    fn regulate(
+        &self,
+        context: &Context,
+        exchange: &Exchange,
+        progress: Progress,
+    ) -> Answer<Guidance>;
 }

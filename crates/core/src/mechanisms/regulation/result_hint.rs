@@ -33,10 +33,18 @@ text = "{{ result.json | length }} rooms, from {{ result.json | map(attribute='p
 
 impl Regulate for ResultHint {
     fn regulate(&self, context: &Context, exchange: &Exchange, _: Progress) -> Answer<Guidance> {
-        if self.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(&exchange.result)) {
+        if self
+            .pattern
+            .as_ref()
+            .is_some_and(|pattern| !pattern.is_match(&exchange.result))
+        {
             return Ok(None);
         }
         let text = self.text.render(context)?;
-        Ok((!text.is_empty()).then_some(if self.replace { Guidance::Reshape(text) } else { Guidance::Note(text) }))
+        Ok((!text.is_empty()).then_some(if self.replace {
+            Guidance::Reshape(text)
+        } else {
+            Guidance::Note(text)
+        }))
     }
 }

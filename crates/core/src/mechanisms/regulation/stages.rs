@@ -48,7 +48,12 @@ impl Mechanism for Stages {
     }
 
     fn grants(&self) -> Vec<Grant> {
-        self.stages.iter().find_map(|stage| stage.force.as_ref()).map(|_| Grant::Force).into_iter().collect()
+        self.stages
+            .iter()
+            .find_map(|stage| stage.force.as_ref())
+            .map(|_| Grant::Force)
+            .into_iter()
+            .collect()
     }
 }
 
@@ -57,21 +62,31 @@ impl Regulate for Stages {
         while let Some(stage) = self.stages.get(progress.stage)
             && stage.until.holds(context)?
         {
-            progress = Progress { stage: progress.stage + 1, results_in_stage: 0 };
+            progress = Progress {
+                stage: progress.stage + 1,
+                results_in_stage: 0,
+            };
         }
         progress.results_in_stage += 1;
         Ok(progress)
     }
 
     fn regulate(&self, context: &Context, _: &Exchange, progress: Progress) -> Answer<Guidance> {
-        let Some(stage) = self.stages.get(progress.stage) else { return Ok(None) };
+        let Some(stage) = self.stages.get(progress.stage) else {
+            return Ok(None);
+        };
         let hint = stage.hint.render(context)?;
         // Forced once: a call that does not end its stage would otherwise be made for ever.
-        if let Some(force) =
-            stage.force.as_ref().filter(|_| progress.results_in_stage == self.patience.saturating_add(1))
+        if let Some(force) = stage
+            .force
+            .as_ref()
+            .filter(|_| progress.results_in_stage == self.patience.saturating_add(1))
             && let Some(call) = force.build(context)?
         {
-            return Ok(Some(Guidance::Force { call, otherwise: hint }));
+            return Ok(Some(Guidance::Force {
+                call,
+                otherwise: hint,
+            }));
         }
         Ok(Some(Guidance::Note(hint)))
     }

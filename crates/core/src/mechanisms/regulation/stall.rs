@@ -6,6 +6,7 @@ use crate::ResultKind;
 use crate::facts::{Context, Exchange};
 use crate::language::Pattern;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::repetition::is_meant_to_repeat;
 
 const MAX_WINDOW: usize = 100;
 
@@ -24,6 +25,9 @@ pub(crate) struct Stall {
     pattern: Option<Pattern>,
     /// A call or result that matches does not count.
     except: Option<Pattern>,
+    /// Say nothing after scrolling, a key press, waiting for a job or a repeat that the user has asked for.
+    #[serde(default)]
+    skip_repeatable: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -45,7 +49,9 @@ window = 4"#;
 
     fn build(self) -> Result<Behaviour, String> {
         // The first of a set of repeats is not itself one.
-        let least = self.count.saturating_add(usize::from(self.sign == Sign::Repeated));
+        let least = self
+            .count
+            .saturating_add(usize::from(self.sign == Sign::Repeated));
         if self.count == 0 || !(least..=MAX_WINDOW).contains(&self.window()) {
             return Err(format!(
                 "it could never fire: `count` must be at least 1, and `window` from {least} to {MAX_WINDOW}"
@@ -60,20 +66,28 @@ window = 4"#;
 
 impl Stall {
     fn window(&self) -> usize {
-        self.window.unwrap_or(if self.sign == Sign::Repeated { self.count.saturating_mul(2) } else { self.count })
+        self.window.unwrap_or(if self.sign == Sign::Repeated {
+            self.count.saturating_mul(2)
+        } else {
+            self.count
+        })
     }
 
     fn shows_sign(&self, exchange: &Exchange, earlier: &[&Exchange]) -> bool {
-        let matches = |pattern: &Pattern| pattern.is_match(&exchange.signature) || pattern.is_match(&exchange.result);
+        let matches = |pattern: &Pattern| {
+            pattern.is_match(&exchange.signature) || pattern.is_match(&exchange.result)
+        };
         let shown = match self.sign {
             Sign::Failed => exchange.failed(),
             Sign::Empty => exchange.kind == ResultKind::Empty,
             Sign::Matching => true,
-            Sign::Repeated => {
-                earlier.iter().any(|other| other.signature == exchange.signature && other.result == exchange.result)
-            }
+            Sign::Repeated => earlier.iter().any(|other| {
+                other.signature == exchange.signature && other.result == exchange.result
+            }),
         };
-        shown && self.pattern.as_ref().is_none_or(matches) && !self.except.as_ref().is_some_and(matches)
+        shown
+            && self.pattern.as_ref().is_none_or(matches)
+            && !self.except.as_ref().is_some_and(matches)
     }
 }
 
@@ -84,9 +98,19 @@ impl Regulate for Stall {
         if window.is_empty() || !shows(&0) || (0..window.len()).filter(shows).count() < self.count {
             return Ok(None);
         }
+        // Looking after each step makes a cycle of two, so the call before counts as well.
+        let is_repeatable =
+            |exchange: &&Exchange| is_meant_to_repeat(context.facts, exchange, self.count);
+        if self.skip_repeatable && window.iter().take(2).any(is_repeatable) {
+            return Ok(None);
+        }
         let note = match self.sign {
-            Sign::Failed => "Several calls have failed. Read the last error and change your approach.",
-            Sign::Empty => "Several calls have found nothing. Check the names and values, or search more broadly.",
+            Sign::Failed => {
+                "Several calls have failed. Read the last error and change your approach."
+            }
+            Sign::Empty => {
+                "Several calls have found nothing. Check the names and values, or search more broadly."
+            }
             Sign::Matching => "The last calls made no progress. Try something different.",
             Sign::Repeated => {
                 "You are repeating calls and getting the same results. Use what you have, or try something new."

@@ -6,7 +6,7 @@ use crate::facts::{Context, Exchange};
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
 
 /// Ends the episode after a call of one of `tools`, when `when` holds: the work is done, and a weak model that
-/// goes on can only undo it.
+/// goes on can only undo it. The client gets its `message`, or else "Done."
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Stop {
@@ -27,7 +27,11 @@ message = "The request has been handled.""#;
 
 impl Regulate for Stop {
     fn regulate(&self, _: &Context, exchange: &Exchange, _: Progress) -> Answer<Guidance> {
-        Ok((self.on_failure || !exchange.failed())
-            .then(|| Guidance::Stop(format!("Stopped after {}.", exchange.call.name))))
+        if !exchange.failed() {
+            return Ok(Some(Guidance::Stop("Done.".into())));
+        }
+        Ok(self
+            .on_failure
+            .then(|| Guidance::Stop("That did not succeed.".into())))
     }
 }

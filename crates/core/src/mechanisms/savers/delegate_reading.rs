@@ -25,7 +25,11 @@ pub(crate) struct DelegateReading {
 
 impl Default for DelegateReading {
     fn default() -> Self {
-        Self { over: 4000, under: 200_000, quotes: 12 }
+        Self {
+            over: 4000,
+            under: 200_000,
+            quotes: 12,
+        }
     }
 }
 
@@ -57,17 +61,29 @@ impl Regulate for DelegateReading {
              then the summary. Copy each exactly, one per line, and write nothing else.",
             self.quotes
         );
-        let Some(answer) = context.facts.advice.ask(question) else { return Ok(None) };
-        let is_wrapping = |line: &str| matches!(line, "" | "<log>" | "</log>") || line.starts_with("```");
-        let mut quotes: Vec<&str> = answer.lines().map(str::trim).filter(|line| !is_wrapping(line)).collect();
+        let Some(answer) = context.facts.advice.ask(question) else {
+            return Ok(None);
+        };
+        let is_wrapping =
+            |line: &str| matches!(line, "" | "<log>" | "</log>") || line.starts_with("```");
+        let mut quotes: Vec<&str> = answer
+            .lines()
+            .map(str::trim)
+            .filter(|line| !is_wrapping(line))
+            .collect();
         // Small helpers copy in the log's order, and do not stop.
         quotes.sort_by_cached_key(|quote| !FAILURE.is_match(quote));
         quotes.truncate(self.quotes);
         // A part of a line could turn its meaning round, so the model is shown the whole of each.
-        let line_of = |quote: &&str| log.lines().find(|line| quote.len() >= MIN_QUOTE_BYTES && line.contains(quote));
-        let Some(mut lines) = quotes.iter().map(line_of).collect::<Option<Vec<&str>>>() else { return Ok(None) };
-        let hides_failure =
-            (exchange.failed() || FAILURE.is_match(&log)) && !lines.iter().any(|line| FAILURE.is_match(line));
+        let line_of = |quote: &&str| {
+            log.lines()
+                .find(|line| quote.len() >= MIN_QUOTE_BYTES && line.contains(quote))
+        };
+        let Some(mut lines) = quotes.iter().map(line_of).collect::<Option<Vec<&str>>>() else {
+            return Ok(None);
+        };
+        let hides_failure = (exchange.failed() || FAILURE.is_match(&log))
+            && !lines.iter().any(|line| FAILURE.is_match(line));
         if lines.is_empty() || hides_failure {
             return Ok(None);
         }
@@ -75,8 +91,14 @@ impl Regulate for DelegateReading {
         lines.extend(log.lines().rfind(|line| !line.trim().is_empty()));
         lines.sort_by_key(|line| line.as_ptr());
         lines.dedup();
-        let (id, status) =
-            (result_id(context.facts.exchanges.len() - 1), if exchange.failed() { " The call failed." } else { "" });
+        let (id, status) = (
+            result_id(context.facts.exchanges.len() - 1),
+            if exchange.failed() {
+                " The call failed."
+            } else {
+                ""
+            },
+        );
         let text = format!(
             "[Exact lines from {} bytes of output.{status} For the rest, recall id {id}.]\n{}",
             log.len(),

@@ -1,5 +1,6 @@
 //! Mechanisms that save tokens.
 
+mod brief_tools;
 mod compact;
 mod delegate_reading;
 mod fuse;
@@ -9,10 +10,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub(crate) use compact::{Compact, Sizes, digest, render};
+pub(super) use brief_tools::BriefTools;
+pub(crate) use compact::{Compact, Economy, Sizes, digest, render};
 pub(super) use delegate_reading::DelegateReading;
 pub(crate) use fuse::{Fuse, Shell, THEN_RUN};
 pub(super) use shorten_result::ShortenResult;
+pub(crate) use shorten_result::is_pointer;
 
 /// A line of a log that tells of a failure.
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
@@ -23,7 +26,10 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 /// Tool output is often JSON, in which a line break is written `\n`. For reading lines and names, undo that.
 fn unescaped(text: &str) -> std::borrow::Cow<'_, str> {
     if text.contains("\\n") {
-        text.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"").into()
+        text.replace("\\n", "\n")
+            .replace("\\t", "\t")
+            .replace("\\\"", "\"")
+            .into()
     } else {
         text.into()
     }

@@ -18,12 +18,23 @@ type Line = [[u16; 2 * LANES]; 2];
 
 pub fn remember(block: &mut [u16], slot: usize, key: &[f32], value: &[f32]) {
     let narrow = |number: f32| bf16::from_f32(number).to_bits();
-    let (keys, values) = block.as_chunks_mut::<2>().0.as_chunks_mut::<PAGE>().0.split_at_mut(key.len() / 2);
+    let (keys, values) = block
+        .as_chunks_mut::<2>()
+        .0
+        .as_chunks_mut::<PAGE>()
+        .0
+        .split_at_mut(key.len() / 2);
     for (line, pair) in keys.iter_mut().zip(key.as_chunks::<2>().0) {
         line[slot] = pair.map(narrow);
     }
-    for (lines, part) in values.chunks_exact_mut(PAGE / 2).zip(value.chunks_exact(PAGE)) {
-        lines[slot / 2].iter_mut().zip(part).for_each(|(pair, &number)| pair[slot % 2] = narrow(number));
+    for (lines, part) in values
+        .chunks_exact_mut(PAGE / 2)
+        .zip(value.chunks_exact(PAGE))
+    {
+        lines[slot / 2]
+            .iter_mut()
+            .zip(part)
+            .for_each(|(pair, &number)| pair[slot % 2] = narrow(number));
     }
 }
 
@@ -33,13 +44,19 @@ pub fn attend(mut queries: Vec<f32>, size: usize, visits: &mut Visits) -> Vec<f3
     let mut visits = visits.peekable();
     while let Some((block, readers)) = visits.next() {
         if let Some((next, _)) = visits.peek() {
-            next.chunks(2 * LANES).for_each(|line| _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()));
+            next.chunks(2 * LANES)
+                .for_each(|line| _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()));
         }
         softmax.add_page(block.as_chunks().0.as_chunks().0, readers);
     }
     for (query, row) in queries.chunks_exact_mut(size).enumerate() {
         let total = _mm512_set1_ps(_mm512_reduce_add_ps(softmax.totals[query]));
-        for (place, &sum) in row.as_chunks_mut().0.iter_mut().zip(softmax.sums_of(query).as_flattened()) {
+        for (place, &sum) in row
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(softmax.sums_of(query).as_flattened())
+        {
             *place = to_floats(_mm512_div_ps(sum, total));
         }
     }
@@ -61,8 +78,15 @@ impl RunningSoftmax {
     fn new(queries: &[f32], size: usize) -> Self {
         let (count, zero) = (queries.len() / size, _mm512_setzero_ps());
         // Scores are then powers of two, which are cheaper to raise.
-        let scaled = |numbers| _mm512_mul_ps(floats(numbers), _mm512_set1_ps(std::f32::consts::LOG2_E));
-        let pairs = queries.as_chunks().0.as_chunks().0.iter().map(|[low, high]| narrow([scaled(low), scaled(high)]));
+        let scaled =
+            |numbers| _mm512_mul_ps(floats(numbers), _mm512_set1_ps(std::f32::consts::LOG2_E));
+        let pairs = queries
+            .as_chunks()
+            .0
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[low, high]| narrow([scaled(low), scaled(high)]));
         Self {
             parts: size / PAGE,
             queries: pairs.collect(),
@@ -80,7 +104,9 @@ impl RunningSoftmax {
     fn add_page(&mut self, block: &[Line], readers: &[Reader]) {
         let (keys, values) = block.as_chunks().0.split_at(self.parts);
         let (eights, rest) = readers.as_chunks::<8>();
-        eights.iter().for_each(|eight| self.add(keys, values, eight));
+        eights
+            .iter()
+            .for_each(|eight| self.add(keys, values, eight));
         let (fours, rest) = rest.as_chunks::<4>();
         fours.iter().for_each(|four| self.add(keys, values, four));
         match *rest {
@@ -92,7 +118,12 @@ impl RunningSoftmax {
     }
 
     #[target_feature(enable = "avx512bf16")]
-    fn add<const R: usize>(&mut self, keys: &[[Line; LANES]], values: &[[Line; LANES]], readers: &[Reader; R]) {
+    fn add<const R: usize>(
+        &mut self,
+        keys: &[[Line; LANES]],
+        values: &[[Line; LANES]],
+        readers: &[Reader; R],
+    ) {
         let (mut scores, mut queries) = ([[_mm512_setzero_ps(); 2]; R], [&[0; LANES]; R]);
         for (part, keys) in keys.iter().enumerate() {
             for row in 0..R {
@@ -118,7 +149,11 @@ impl RunningSoftmax {
 
     #[inline]
     #[target_feature(enable = "avx512bf16")]
-    fn weigh(&mut self, Reader { query, visible }: Reader, [early, late]: [__m512; 2]) -> [u32; LANES] {
+    fn weigh(
+        &mut self,
+        Reader { query, visible }: Reader,
+        [early, late]: [__m512; 2],
+    ) -> [u32; LANES] {
         let seen = u32::MAX >> (PAGE - visible);
         let (sees_early, sees_late) = (seen as u16, (seen >> LANES) as u16);
         let highest = _mm512_mask_mov_ps(_mm512_set1_ps(f32::MIN), sees_early, early);
@@ -136,9 +171,14 @@ impl RunningSoftmax {
     #[inline]
     #[target_feature(enable = "avx512bf16")]
     fn raise_reference(&mut self, query: usize, score: f32) {
-        let fade = two_to_the(_mm512_set1_ps(std::mem::replace(&mut self.references[query], score) - score));
+        let fade = two_to_the(_mm512_set1_ps(
+            std::mem::replace(&mut self.references[query], score) - score,
+        ));
         self.totals[query] = _mm512_mul_ps(self.totals[query], fade);
-        self.sums_of(query).as_flattened_mut().iter_mut().for_each(|sum| *sum = _mm512_mul_ps(*sum, fade));
+        self.sums_of(query)
+            .as_flattened_mut()
+            .iter_mut()
+            .for_each(|sum| *sum = _mm512_mul_ps(*sum, fade));
     }
 }
 
@@ -154,7 +194,10 @@ fn product<const R: usize>(
         let (left, right) = (halves(left), halves(right));
         for row in 0..R {
             let pair = repeated_pair(rows[row][index]);
-            sums[row] = [_mm512_dpbf16_ps(sums[row][0], left, pair), _mm512_dpbf16_ps(sums[row][1], right, pair)];
+            sums[row] = [
+                _mm512_dpbf16_ps(sums[row][0], left, pair),
+                _mm512_dpbf16_ps(sums[row][1], right, pair),
+            ];
         }
     }
     sums

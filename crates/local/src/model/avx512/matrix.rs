@@ -54,12 +54,19 @@ impl ByteWeights {
         let band = |rows: Range<usize>| {
             let mut blocks = Vec::with_capacity(rows.len().div_ceil(SIDE) * blocks_a_row);
             for panel in slot.read_rows(path, rows)?.chunks(SIDE * slot.row_bytes()) {
-                let runs = |column| panel.chunks(slot.row_bytes()).map(move |row| &row[2 * STORED_RUN * column..]);
+                let runs = |column| {
+                    panel
+                        .chunks(slot.row_bytes())
+                        .map(move |row| &row[2 * STORED_RUN * column..])
+                };
                 blocks.extend((0..blocks_a_row).map(|column| Block::parse(runs(column))));
             }
             Ok(blocks)
         };
-        Ok(ByteWeights { bands: slot.bands(SIDE).map(band).collect::<Result<_, Error>>()?, blocks_a_row })
+        Ok(ByteWeights {
+            bands: slot.bands(SIDE).map(band).collect::<Result<_, Error>>()?,
+            blocks_a_row,
+        })
     }
 }
 
@@ -69,20 +76,34 @@ impl Weights for ByteWeights {
     }
 
     fn times(&self, input: Rows) -> Result<Vec<Vec<f32>>, Error> {
-        let column = |column| input.numbers.chunks_exact(input.stride).map(move |row| &row.as_chunks().0[column]);
+        let column = |column| {
+            input
+                .numbers
+                .chunks_exact(input.stride)
+                .map(move |row| &row.as_chunks().0[column])
+        };
         // SAFETY: `load` was shown that the instructions are there.
-        let inputs: Vec<_> = (0..self.blocks_a_row).flat_map(column).map(|run| unsafe { Input::new(run) }).collect();
-        Ok(pool::map(&self.bands, |band| unsafe { multiply(band, &inputs, input.len()) }))
+        let inputs: Vec<_> = (0..self.blocks_a_row)
+            .flat_map(column)
+            .map(|run| unsafe { Input::new(run) })
+            .collect();
+        Ok(pool::map(&self.bands, |band| unsafe {
+            multiply(band, &inputs, input.len())
+        }))
     }
 }
 
 impl Block {
     /// Each row starts with two stored runs. They get the larger one's scale.
     fn parse<'a>(rows: impl Iterator<Item = &'a [u8]>) -> Block {
-        let mut block = Block { codes: [[[0; 4 * LANES]; VECTORS]; STEPS], scales: [[0.0; LANES]; VECTORS] };
+        let mut block = Block {
+            codes: [[[0; 4 * LANES]; VECTORS]; STEPS],
+            scales: [[0.0; LANES]; VECTORS],
+        };
         for (row, stored) in rows.enumerate() {
             let runs = &stored.as_chunks::<STORED_RUN>().0[..2];
-            let scales = [0, 1].map(|run| f16::from_le_bytes([runs[run][0], runs[run][1]]).to_f32());
+            let scales =
+                [0, 1].map(|run| f16::from_le_bytes([runs[run][0], runs[run][1]]).to_f32());
             let scale = scales[0].max(scales[1]).max(f32::MIN_POSITIVE);
             let mut codes = [0; SIDE];
             for ((codes, run), own) in codes.chunks_exact_mut(SIDE / 2).zip(runs).zip(scales) {
@@ -104,27 +125,47 @@ impl Block {
     #[target_feature(enable = "avx512vnni")]
     fn add<const R: usize, const FETCH: bool>(&self, inputs: &[Input], sums: &mut [Sums]) {
         let (inputs, sums) = (&inputs[..R], &mut sums[..R]);
-        let later = std::ptr::from_ref(self).wrapping_add(2).cast::<[[u8; 64]; VECTORS]>();
+        let later = std::ptr::from_ref(self)
+            .wrapping_add(2)
+            .cast::<[[u8; 64]; VECTORS]>();
         let mut dots = [[_mm512_setzero_si512(); VECTORS]; R];
         for row in 0..R {
             dots[row] = [_mm512_set1_epi32(inputs[row].start); VECTORS];
         }
         for (step, codes) in self.codes.iter().enumerate() {
             for line in 0..if FETCH { VECTORS } else { 0 } {
-                _mm_prefetch::<_MM_HINT_T0>(later.wrapping_add(step).cast::<i8>().wrapping_add(64 * line));
+                _mm_prefetch::<_MM_HINT_T0>(
+                    later
+                        .wrapping_add(step)
+                        .cast::<i8>()
+                        .wrapping_add(64 * line),
+                );
             }
-            let weights = [bytes(&codes[0]), bytes(&codes[1]), bytes(&codes[2]), bytes(&codes[3])];
+            let weights = [
+                bytes(&codes[0]),
+                bytes(&codes[1]),
+                bytes(&codes[2]),
+                bytes(&codes[3]),
+            ];
             for row in 0..R {
                 let four = _mm512_set1_epi32(inputs[row].codes[step]);
                 for vector in 0..VECTORS {
-                    dots[row][vector] = _mm512_dpbusd_epi32(dots[row][vector], weights[vector], four);
+                    dots[row][vector] =
+                        _mm512_dpbusd_epi32(dots[row][vector], weights[vector], four);
                 }
             }
         }
         for row in 0..R {
             for vector in 0..VECTORS {
-                let scales = _mm512_mul_ps(floats(&self.scales[vector]), _mm512_set1_ps(inputs[row].scale));
-                sums[row][vector] = _mm512_fmadd_ps(_mm512_cvtepi32_ps(dots[row][vector]), scales, sums[row][vector]);
+                let scales = _mm512_mul_ps(
+                    floats(&self.scales[vector]),
+                    _mm512_set1_ps(inputs[row].scale),
+                );
+                sums[row][vector] = _mm512_fmadd_ps(
+                    _mm512_cvtepi32_ps(dots[row][vector]),
+                    scales,
+                    sums[row][vector],
+                );
             }
         }
     }
@@ -153,12 +194,18 @@ impl Input {
         let scale = _mm512_reduce_max_ps(largest) / 127.0;
         let (mut codes, mut total) = ([0; STEPS], _mm512_setzero_si512());
         for (codes, vector) in codes.as_chunks_mut::<4>().0.iter_mut().zip(vectors) {
-            let rounded = _mm512_cvtps_epi32(_mm512_mul_ps(floats(vector), _mm512_set1_ps(scale.recip())));
+            let rounded =
+                _mm512_cvtps_epi32(_mm512_mul_ps(floats(vector), _mm512_set1_ps(scale.recip())));
             total = _mm512_add_epi32(total, rounded);
             // SAFETY: both are 16 bytes of plain integers.
-            *codes = unsafe { std::mem::transmute::<__m128i, [i32; 4]>(_mm512_cvtsepi32_epi8(rounded)) };
+            *codes =
+                unsafe { std::mem::transmute::<__m128i, [i32; 4]>(_mm512_cvtsepi32_epi8(rounded)) };
         }
-        Input { codes, scale, start: _mm512_reduce_add_epi32(total).wrapping_mul(-BIAS) }
+        Input {
+            codes,
+            scale,
+            start: _mm512_reduce_add_epi32(total).wrapping_mul(-BIAS),
+        }
     }
 }
 
@@ -171,7 +218,11 @@ fn multiply(band: &[Block], inputs: &[Input], count: usize) -> Vec<f32> {
     let mut sums = vec![[_mm512_setzero_ps(); VECTORS]; count];
     for (panel, blocks) in panels.enumerate() {
         for (block, inputs) in blocks.iter().zip(inputs.chunks_exact(count)) {
-            for (pass, (inputs, sums)) in inputs.chunks(PASS_ROWS).zip(sums.chunks_mut(PASS_ROWS)).enumerate() {
+            for (pass, (inputs, sums)) in inputs
+                .chunks(PASS_ROWS)
+                .zip(sums.chunks_mut(PASS_ROWS))
+                .enumerate()
+            {
                 match pass {
                     0 => block.add_pass::<true>(inputs, sums),
                     _ => block.add_pass::<false>(inputs, sums),

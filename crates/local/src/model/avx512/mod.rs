@@ -23,9 +23,14 @@ pub struct Avx512 {
 
 impl Avx512 {
     pub fn detect() -> Option<&'static Avx512> {
-        match (is_x86_feature_detected!("avx512vnni"), is_x86_feature_detected!("avx512bf16")) {
+        match (
+            is_x86_feature_detected!("avx512vnni"),
+            is_x86_feature_detected!("avx512bf16"),
+        ) {
             (true, true) => Some(&Avx512 { has_bfloat16: true }),
-            (true, false) => Some(&Avx512 { has_bfloat16: false }),
+            (true, false) => Some(&Avx512 {
+                has_bfloat16: false,
+            }),
             (false, _) => None,
         }
     }
@@ -37,7 +42,11 @@ impl Kernels for Avx512 {
     }
 
     fn attention_mark(&self) -> &'static str {
-        if self.has_bfloat16 { ".bf16" } else { Portable.attention_mark() }
+        if self.has_bfloat16 {
+            ".bf16"
+        } else {
+            Portable.attention_mark()
+        }
     }
 
     fn batch_rows(&self) -> usize {
@@ -46,7 +55,11 @@ impl Kernels for Avx512 {
 
     fn row_cost(&self, rows: usize) -> f32 {
         // Reading the weights hides the arithmetic of a small step.
-        if rows < 2 * matrix::PASS_ROWS { 0.15 } else { 0.4 }
+        if rows < 2 * matrix::PASS_ROWS {
+            0.15
+        } else {
+            0.4
+        }
     }
 
     fn load(&self, path: &Path, slot: &Slot) -> Result<Box<dyn Weights>, Error> {

@@ -11,10 +11,16 @@ use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 
 /// Two vector registers' worth: with four queries, enough separate sums to keep the adders busy.
-const COLUMNS: usize = if cfg!(target_feature = "avx512f") { 32 } else { 16 };
+const COLUMNS: usize = if cfg!(target_feature = "avx512f") {
+    32
+} else {
+    16
+};
 
 pub fn remember(block: &mut [u16], slot: usize, key: &[f32], value: &[f32]) {
-    let (keys, values) = block.reinterpret_cast_mut::<f16>().split_at_mut(PAGE * key.len());
+    let (keys, values) = block
+        .reinterpret_cast_mut::<f16>()
+        .split_at_mut(PAGE * key.len());
     // The value's place serves to narrow the key all at once.
     let place = &mut values[slot * key.len()..][..key.len()];
     place.convert_from_f32_slice(key);
@@ -28,7 +34,9 @@ pub fn attend(queries: Vec<f32>, size: usize, visits: &mut Visits) -> Vec<f32> {
     let mut softmax = RunningSoftmax::new(queries, size);
     let mut widened = vec![0.0; 2 * PAGE * size];
     for (block, readers) in visits {
-        block.reinterpret_cast::<f16>().convert_to_f32_slice(&mut widened);
+        block
+            .reinterpret_cast::<f16>()
+            .convert_to_f32_slice(&mut widened);
         softmax.add_page(&widened, readers);
     }
     softmax.finish()
@@ -46,7 +54,13 @@ struct RunningSoftmax {
 impl RunningSoftmax {
     fn new(queries: Vec<f32>, size: usize) -> Self {
         let count = queries.len() / size;
-        Self { size, peaks: vec![f32::MIN; count], totals: vec![0.0; count], sums: vec![0.0; queries.len()], queries }
+        Self {
+            size,
+            peaks: vec![f32::MIN; count],
+            totals: vec![0.0; count],
+            sums: vec![0.0; queries.len()],
+            queries,
+        }
     }
 
     fn add_page(&mut self, block: &[f32], readers: &[Reader]) {
@@ -64,7 +78,12 @@ impl RunningSoftmax {
     }
 
     /// Works on `R` queries and `W` columns at a time: as many sums as fit in vector registers.
-    fn add<const R: usize, const W: usize>(&mut self, keys: &[f32], values: &[f32], readers: [Reader; R]) {
+    fn add<const R: usize, const W: usize>(
+        &mut self,
+        keys: &[f32],
+        values: &[f32],
+        readers: [Reader; R],
+    ) {
         let size = self.size;
         let queries = readers.map(|reader| &self.queries[reader.query * size..][..size]);
         let mut weights = [[0.0; PAGE]; R];
@@ -74,9 +93,11 @@ impl RunningSoftmax {
                 row[column..column + W].copy_from_slice(scores);
             }
         }
-        let fades: [f32; R] = std::array::from_fn(|row| self.weigh(readers[row], &mut weights[row]));
+        let fades: [f32; R] =
+            std::array::from_fn(|row| self.weigh(readers[row], &mut weights[row]));
         for column in (0..size).step_by(W) {
-            let mixed = product::<R, W>(weights.each_ref().map(|row| &row[..]), values, size, column);
+            let mixed =
+                product::<R, W>(weights.each_ref().map(|row| &row[..]), values, size, column);
             for row in 0..R {
                 let sums = &mut self.sums[readers[row].query * size + column..][..W];
                 for (sum, &new) in sums.iter_mut().zip(&mixed[row]) {
@@ -95,10 +116,18 @@ impl RunningSoftmax {
             scores[visible..].fill(f32::MIN);
         }
         let (before, here) = (self.peaks[query], math::max(scores));
-        let (peak, fade) = if here > before { (here, math::exp((before - here).max(FLOOR))) } else { (before, 1.0) };
+        let (peak, fade) = if here > before {
+            (here, math::exp((before - here).max(FLOOR)))
+        } else {
+            (before, 1.0)
+        };
         for score in scores.iter_mut() {
             let relative = *score - peak;
-            *score = if relative > FLOOR { math::exp(relative) } else { 0.0 };
+            *score = if relative > FLOOR {
+                math::exp(relative)
+            } else {
+                0.0
+            };
         }
         self.peaks[query] = peak;
         self.totals[query] = fma(self.totals[query], fade, math::sum(scores));

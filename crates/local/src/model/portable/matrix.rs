@@ -18,21 +18,34 @@ pub struct CandleWeights {
 
 impl CandleWeights {
     pub fn load(path: &Path, slot: &Slot) -> Result<CandleWeights, Error> {
-        let bands = slot.bands(TILE_ROWS).map(|rows| load_band(path, slot, rows)).collect::<Result<_, _>>()?;
-        Ok(CandleWeights { bands, dtype: slot.dtype })
+        let bands = slot
+            .bands(TILE_ROWS)
+            .map(|rows| load_band(path, slot, rows))
+            .collect::<Result<_, _>>()?;
+        Ok(CandleWeights {
+            bands,
+            dtype: slot.dtype,
+        })
     }
 }
 
 impl Weights for CandleWeights {
     fn resident_bytes(&self) -> usize {
         let tile_bits = if self.dtype == GgmlDType::Q4K { 6 } else { 10 };
-        self.bands.iter().map(|band| band.storage_size_in_bytes() + band.shape().elem_count() * tile_bits / 8).sum()
+        self.bands
+            .iter()
+            .map(|band| band.storage_size_in_bytes() + band.shape().elem_count() * tile_bits / 8)
+            .sum()
     }
 
     fn times(&self, mut input: Rows) -> Result<Vec<Vec<f32>>, Error> {
         let count = input.len();
         // A lone Q6K row takes another kernel, which rounds differently and reads the original.
-        let computed = if self.dtype == GgmlDType::Q6K { count.max(2) } else { count };
+        let computed = if self.dtype == GgmlDType::Q6K {
+            count.max(2)
+        } else {
+            count
+        };
         input.numbers.resize(computed * input.stride, 0.0);
         let storage = CpuStorage::F32(input.numbers);
         let products = pool::map(&self.bands, |band| {
@@ -54,17 +67,30 @@ fn multiply(band: &QTensor, input: &CpuStorage, shape: (usize, usize)) -> Result
 fn load_band(path: &Path, slot: &Slot, rows: Range<usize>) -> Result<QTensor, Error> {
     let bytes = slot.read_rows(path, rows.clone())?;
     let data = RwLock::new(slot.dtype.from_data(bytes.into()));
-    let blocks = Arc::new(Blocks { data, multiplied: AtomicBool::new(false) });
+    let blocks = Arc::new(Blocks {
+        data,
+        multiplied: AtomicBool::new(false),
+    });
     let columns = slot.padded_shape().1;
-    let band = QTensor::new(QStorage::Cpu(Box::new(SharedBlocks(blocks.clone()))), (rows.len(), columns))?;
+    let band = QTensor::new(
+        QStorage::Cpu(Box::new(SharedBlocks(blocks.clone()))),
+        (rows.len(), columns),
+    )?;
 
     // On x86, candle copies a matrix into tiles at its first product and never reads the original
     // again. Freeing that saves 40% of a model's memory.
     #[cfg(target_arch = "x86_64")]
     {
         // Processors with AMX have a second tiling, for 32 rows or more.
-        for count in [2].into_iter().chain(is_x86_feature_detected!("avx512vnni").then_some(32)) {
-            multiply(&band, &CpuStorage::F32(vec![0.0; count * columns]), (count, columns))?;
+        for count in [2]
+            .into_iter()
+            .chain(is_x86_feature_detected!("avx512vnni").then_some(32))
+        {
+            multiply(
+                &band,
+                &CpuStorage::F32(vec![0.0; count * columns]),
+                (count, columns),
+            )?;
         }
         if !blocks.multiplied.load(Ordering::Relaxed) {
             *blocks.data.write().expect("readers cannot poison the lock") = slot.dtype.cpu_zeros(0);
@@ -90,7 +116,12 @@ impl SharedBlocks {
 }
 
 impl QuantizedType for SharedBlocks {
-    fn matmul_t(&self, mkn: (usize, usize, usize), lhs: &[f32], dst: &mut [f32]) -> candle_core::Result<()> {
+    fn matmul_t(
+        &self,
+        mkn: (usize, usize, usize),
+        lhs: &[f32],
+        dst: &mut [f32],
+    ) -> candle_core::Result<()> {
         self.0.multiplied.store(true, Ordering::Relaxed);
         self.data().matmul_t(mkn, lhs, dst)
     }
@@ -106,7 +137,12 @@ impl QuantizedType for SharedBlocks {
     fn dtype(&self) -> GgmlDType {
         self.data().dtype()
     }
-    fn embedding(&self, ids: &[u32], rows: usize, hidden: usize) -> candle_core::Result<CpuStorage> {
+    fn embedding(
+        &self,
+        ids: &[u32],
+        rows: usize,
+        hidden: usize,
+    ) -> candle_core::Result<CpuStorage> {
         self.data().embedding(ids, rows, hidden)
     }
     fn dequantize(&self, count: usize) -> candle_core::Result<CpuStorage> {

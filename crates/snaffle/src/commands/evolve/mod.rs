@@ -1,26 +1,28 @@
 //! `snaffle evolve`: search, certify, measure.
 
+pub mod folder;
+mod pace;
 mod result;
+pub mod stages;
+pub mod verdict;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::Context;
-use snaffle_core::Grant;
-use snaffle_evolve::{
-    CommandProposer, Evolution, Miner, ModelProposer, Notice, Objective, Paired, Plan, Proposer, Search,
-};
-use snaffle_rollout::{Fault, Outcome, Runner, check_harness_destination, load_harness, load_model, write_harness};
+use snaffle_benchmarks::{load_harness, shipped_harness};
+use snaffle_core::{Grant, mask_secrets};
+use snaffle_evolve::{CommandProposer, Evolution, Measure, Miner, ModelProposer, Proposer, Reach};
+use snaffle_model::{Loaded, Role};
+use snaffle_runner::{Fault, read_text};
 
-pub use self::result::{Evolved, Test};
+use self::stages::Finished;
+use self::verdict::VerdictArgs;
 use crate::args::{EnvArgs, GlobalArgs, ModelArgs, positive, warn_of_missing_grants};
 use crate::exit::Status;
-use crate::output;
+use crate::{output, plan};
 
-/// Written beside the harness's files, and no part of its version.
-const RECORD: &str = "evolution.json";
-const PATCH: &str = "source.patch";
+const MAX_POLICY_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 #[command(
@@ -34,31 +36,37 @@ pub struct EvolveArgs {
     /// Where to write the evolved harness
     #[arg(long, value_name = "DIR", default_value = "harness")]
     out: PathBuf,
-    /// The harness to start from and to beat
-    #[arg(long, default_value = "none")]
-    harness: String,
-    /// Who suggests edits: miner, model:MODEL or command:CMD
+    /// The harness to start from and to beat. By default your own in --out, or else none
+    #[arg(long)]
+    harness: Option<String>,
+    /// Who suggests edits: miner, codex, claude, model:MODEL or command:CMD
     #[arg(long, default_value = "miner")]
     proposer: String,
+    /// Your written policy for the agent, for the proposer to read
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
     /// The most tokens that a model proposer may spend
     #[arg(long, value_name = "N", default_value_t = 200_000)]
     proposer_tokens: u64,
-    /// What to improve. `cost` wants fewer tokens, with success within 10 points
-    #[arg(long, value_parser = ["success", "cost"], default_value = "success")]
-    objective: String,
+    /// A file or folder that a command proposer may read, besides programs and its own settings
+    #[arg(long, value_name = "PATH")]
+    proposer_path: Vec<PathBuf>,
+    /// An environment variable that a command proposer gets, besides its own and its provider's
+    #[arg(long, value_name = "NAME")]
+    proposer_variable: Vec<String>,
     /// The most bytes in the harness's files
     #[arg(long, value_name = "BYTES", default_value_t = Evolution::DEFAULT_MAX_BYTES)]
     max_size: usize,
     /// At the end, take out the new rules that earn nothing on the training tasks
     #[arg(long)]
     prune: bool,
-    /// Only say how many episodes it may take, and what the tasks can prove
+    /// Only estimate its tokens, cost and time, and say what the tasks can prove. It may play three episodes
     #[arg(long)]
     plan: bool,
     /// The most training episodes to play
     #[arg(long, value_name = "EPISODES", default_value_t = Evolution::DEFAULT_BUDGET, value_parser = positive::<usize>())]
     budget: usize,
-    /// How many training tasks to compare edits on
+    /// The most training tasks to play one edit on
     #[arg(long, value_name = "N", default_value_t = Evolution::DEFAULT_SEARCH_TASKS, value_parser = positive::<usize>())]
     search_tasks: usize,
     /// Learn only from the model's own successes, even where tasks have reference solutions
@@ -70,176 +78,184 @@ pub struct EvolveArgs {
     /// Leave the test tasks unplayed, to keep them for a later candidate
     #[arg(long, conflicts_with = "limit")]
     no_test: bool,
+    #[command(flatten)]
+    verdict: VerdictArgs,
 }
 
-/// Which test tasks to measure the result on.
-#[derive(Clone, Copy)]
-pub enum Measure {
-    Nothing,
-    Tasks(Option<usize>),
+/// The folder that a `--harness` names, unless it names a shipped one.
+pub fn folder_of(harness: &str) -> Option<&Path> {
+    shipped_harness(harness)
+        .is_none()
+        .then(|| Path::new(harness))
 }
 
 pub async fn execute(args: EvolveArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
-    let env = args.env.load()?;
-    let baseline = Arc::new(load_harness(&args.harness)?);
-    if args.proposer != "miner" && !["model:", "command:"].iter().any(|kind| args.proposer.starts_with(kind)) {
-        return Err(Fault::new("there is no such proposer").with_hint("use miner, model:MODEL or command:CMD").into());
+    let evolution = prepare(&args, global).await?;
+    let plan = evolution.plan()?;
+    if args.plan {
+        let tasks = evolution.train_tasks();
+        let estimate = evolution
+            .runner
+            .estimate(&evolution.env, &evolution.baseline, &tasks, plan.episodes())
+            .await;
+        return plan::print(&plan, estimate, global);
     }
+    output::note(plan::describe(&plan));
+
+    let Finished { evolved, .. } = run(&args, &evolution).await?;
+    args.verdict.markdown.write(|page| evolved.write(page))?;
+    let printed = if global.json {
+        output::print_json(&evolved)
+    } else {
+        output::print(evolved.text())
+    };
+    args.verdict
+        .status(evolved.judged.verdict)
+        .unless_unprinted(printed)
+}
+
+/// Finds what is wrong with the command before any episode is played.
+async fn prepare(args: &EvolveArgs, global: &GlobalArgs) -> anyhow::Result<Evolution> {
+    let env = args.env.load()?;
+    let named_baseline = args.harness.as_deref().map(load_harness).transpose()?;
+    let can_read =
+        args.proposer.starts_with("model:") || CommandProposer::line_in(&args.proposer).is_some();
+    if !can_read && args.proposer != "miner" {
+        let hint = "use miner, codex, claude, model:MODEL or command:CMD";
+        return Err(Fault::new("there is no such proposer")
+            .with_hint(hint)
+            .into());
+    }
+    if !can_read && args.policy.is_some() {
+        let hint = "give --proposer codex, claude, model:MODEL or command:CMD";
+        return Err(Fault::new("the miner cannot read a --policy")
+            .with_hint(hint)
+            .into());
+    }
+    let policy = args
+        .policy
+        .as_deref()
+        .map(|path| read_text(path, MAX_POLICY_BYTES))
+        .transpose()?;
     if !args.plan {
-        check_harness_destination(&args.out)?;
+        folder::check_destination(&args.out)?;
+        args.verdict.markdown.check()?;
     }
 
-    // A plan should not wait for a download.
-    let model = if args.plan { "idle" } else { &args.model.model };
-    let mut evolution = Evolution::new(env, args.model.runner.build(model, args.env.cast(), global).await?);
-    evolution.objective = if args.objective == "cost" { Objective::Cost } else { Objective::Success };
-    (evolution.max_bytes, evolution.prune) = (args.max_size, args.prune);
-    warn_of_missing_grants(&baseline, &evolution.runner.grants);
-    evolution.baseline = baseline;
+    let mut evolution = Evolution::new(env, args.model.runner(args.env.cast(), global).await?);
+    evolution.baseline = Arc::new(match named_baseline {
+        Some(harness) => harness,
+        None => folder::starting_harness(&evolution.runner.store, &args.out)?,
+    });
+    evolution.policy = policy.map(|text| mask_secrets(&text).into_owned());
     evolution.budget = args.budget;
     evolution.search_tasks = args.search_tasks;
     evolution.references = !args.no_references;
-    let measure = if args.no_test { Measure::Nothing } else { Measure::Tasks(args.limit) };
-
-    let plan = evolution.plan(if args.no_test { Some(0) } else { args.limit });
-    match (args.plan, global.json) {
-        (true, true) => return output::print_json(&plan).map(|()| Status::Done),
-        (true, false) => return output::print(describe(&plan)).map(|()| Status::Done),
-        (false, _) => output::note(describe(&plan)),
-    }
-    let (evolved, _) = if evolution.runner.grants.contains(&Grant::EditSource) {
-        let line =
-            args.proposer.strip_prefix("command:").context("--grant edit-source needs --proposer command:CMD")?;
-        let started = Instant::now();
-        let (search, edited, patch) =
-            evolution.search_source(&command_proposer(line, &args, &evolution).await?, &mut announce).await?;
-        write_harness(&search.harness, &args.out)?;
-        let path = args.out.join(PATCH);
-        std::fs::write(&path, patch).with_context(|| format!("cannot write {}", path.display()))?;
-        output::note(format!("The patch is in {}. Apply it in the source folder with `patch -p1`.", path.display()));
-        prove(&edited, search, &args.out, measure, started).await?
+    evolution.max_bytes = args.max_size;
+    evolution.prune = args.prune;
+    evolution.measure = if args.no_test {
+        Measure::Nothing
     } else {
-        evolve(&evolution, load_proposer(&args, &evolution).await?.as_mut(), &args.out, measure).await?
+        args.limit.map_or(Measure::All, Measure::Sample)
     };
-    if global.json {
-        output::print_json(&evolved)?
-    } else {
-        output::print(&evolved)?
-    }
-    Ok(Status::Done)
+    args.verdict.apply(&mut evolution);
+    evolution.check_splits()?;
+    warn_of_missing_grants(&evolution.baseline, &evolution.runner.deployment.grants);
+    Ok(evolution)
 }
 
-fn describe(Plan { search, certify, measure, confirm_tasks, fewest_tasks, provable_points, .. }: &Plan) -> String {
-    let reach = match provable_points {
-        Some(points) => format!("can prove a gain of about {points} points or more"),
-        None => format!("are too few to certify anything: that takes {fewest_tasks}"),
-    };
-    format!(
-        "At most {search} episodes to search, {certify} to certify and {measure} to measure. The {confirm_tasks} confirm tasks {reach}."
-    )
+async fn run(args: &EvolveArgs, evolution: &Evolution) -> anyhow::Result<Finished> {
+    let baseline_folder = args
+        .harness
+        .as_deref()
+        .map_or(Some(args.out.as_path()), folder_of);
+    if evolution
+        .runner
+        .deployment
+        .grants
+        .contains(&Grant::EditSource)
+    {
+        let line = CommandProposer::line_in(&args.proposer)
+            .context("--grant edit-source needs --proposer codex, claude or command:CMD")?;
+        let proposer = command_proposer(line, args, evolution).await?;
+        return stages::evolve_source(evolution, &proposer, &args.out, baseline_folder).await;
+    }
+    let mut proposer = load_proposer(args, evolution).await?;
+    stages::evolve(evolution, proposer.as_mut(), &args.out, baseline_folder).await
 }
 
-async fn load_proposer(args: &EvolveArgs, evolution: &Evolution) -> Result<Box<dyn Proposer>, Fault> {
-    Ok(match args.proposer.split_once(':') {
-        Some(("model", spec)) => {
-            let is_loaded = spec == args.model.model && evolution.runner.remote.is_none();
-            let model = if is_loaded { evolution.runner.model.clone() } else { load_model(spec).await? };
-            Box::new(ModelProposer::new(Runner { model, ..evolution.runner.clone() }, args.proposer_tokens))
+async fn load_proposer(
+    args: &EvolveArgs,
+    evolution: &Evolution,
+) -> Result<Box<dyn Proposer>, Fault> {
+    if let Some(line) = CommandProposer::line_in(&args.proposer) {
+        return Ok(Box::new(command_proposer(line, args, evolution).await?));
+    }
+    Ok(match args.proposer.strip_prefix("model:") {
+        Some(spec) => {
+            let runner = &evolution.runner;
+            // An embedded model must not be in memory twice.
+            let model = if spec == args.model.model
+                && spec.starts_with("local:")
+                && runner.remote.is_none()
+            {
+                Loaded {
+                    model: runner.deployment.model.clone(),
+                    name: runner.model_name().to_owned(),
+                }
+            } else {
+                runner.loader.load(spec, Role::Proposer).await?
+            };
+            Box::new(ModelProposer::new(
+                runner.for_asking(model),
+                args.proposer_tokens,
+            ))
         }
-        Some((_, line)) => Box::new(command_proposer(line, args, evolution).await?),
         None => Box::new(Miner::default()),
     })
 }
 
-async fn command_proposer(line: &str, args: &EvolveArgs, evolution: &Evolution) -> Result<CommandProposer, Fault> {
+async fn command_proposer(
+    line: &str,
+    args: &EvolveArgs,
+    evolution: &Evolution,
+) -> Result<CommandProposer, Fault> {
+    let mut private = evolution.env.private_paths();
+    private.extend(args.env.data.clone());
     // An earlier result in the output folder names test tasks.
-    let private =
-        evolution.env.private_paths().into_iter().chain(args.env.data.clone()).chain([args.out.clone()]).collect();
-    let extras = [("hooks.d.ts".to_owned(), snaffle_hooks::DECLARATIONS.to_owned())].into();
-    let proposer = CommandProposer::new(line, evolution.runner.store.clone(), private, extras).await?;
-    let proposer = proposer.with_snaffle(crate::OWN_COMMAND.get().cloned().unwrap_or_default());
-    if !proposer.is_confined() {
-        output::warn("bubblewrap is missing or cannot run, so the proposer could read the tasks file and the store");
-    }
-    Ok(proposer)
-}
-
-/// All three stages. Also gives each test task's outcomes, before and after.
-pub async fn evolve(
-    evolution: &Evolution,
-    proposer: &mut dyn Proposer,
-    out: &Path,
-    measure: Measure,
-) -> anyhow::Result<(Evolved, Vec<(Outcome, Outcome)>)> {
-    let started = Instant::now();
-    output::note("Searching on training tasks.");
-    let search = evolution.search(proposer, &mut announce).await?;
-    write_harness(&search.harness, out)?;
-    prove(evolution, search, out, measure, started).await
-}
-
-async fn prove(
-    evolution: &Evolution,
-    search: Search,
-    out: &Path,
-    measure: Measure,
-    started: Instant,
-) -> anyhow::Result<(Evolved, Vec<(Outcome, Outcome)>)> {
-    // An earlier run's verdict must not stand beside this candidate if the run is cut short.
-    let record = out.join(RECORD);
-    let save =
-        |text: String| std::fs::write(&record, text).with_context(|| format!("cannot write {}", record.display()));
-    save("{\"verdict\": \"not_proven\"}\n".into())?;
-
-    output::note("Certifying on confirm tasks.");
-    let certificate = evolution.certify(&search.harness).await?;
-    let (before, after) = match measure {
-        Measure::Nothing => Default::default(),
-        Measure::Tasks(limit) => {
-            output::note("Measuring on test tasks.");
-            evolution.measure(&search.harness, limit).await?
-        }
+    private.push(args.out.clone());
+    let reach = Reach {
+        private,
+        paths: args.proposer_path.clone(),
+        variables: args.proposer_variable.clone(),
+        may_run_unconfined: evolution
+            .runner
+            .deployment
+            .grants
+            .contains(&Grant::Unconfined),
     };
-    let evolved = Evolved {
-        verdict: certificate.verdict,
-        test: Test::from(Paired::of(&before, &after)),
-        env: evolution.env.name().to_owned(),
-        model: evolution.runner.model.name().to_owned(),
-        grants: evolution.runner.grants.iter().copied().collect(),
-        out: out.display().to_string(),
-        harness_version: search.harness.version().to_owned(),
-        seconds: started.elapsed().as_secs(),
-        search,
-        certificate,
-    };
-    save(serde_json::to_string_pretty(&evolved)? + "\n")?;
-    let Evolved { verdict, harness_version, test, certificate, search, .. } = &evolved;
-    let result = serde_json::json!({"verdict": verdict, "harness_version": harness_version, "test": test, "certificate": certificate, "audit": search.audit});
-    evolution.record(&serde_json::json!({"result": result}))?;
-    // The result is safe by now, so a report that cannot be written must not take it away.
-    let report = evolution.runner.store.dir().join("report.html");
-    match crate::report::write(&evolution.runner.store, None, &report) {
-        Ok(()) => output::note(format!("The report is in {}.", report.display())),
-        Err(error) => output::warn(format!("{error:#}")),
+    let extras = [(
+        "hooks.d.ts".to_owned(),
+        snaffle_hooks::DECLARATIONS.to_owned(),
+    )]
+    .into();
+    let proposer =
+        CommandProposer::new(line, evolution.runner.store.clone(), reach, extras).await?;
+    if proposer.sandbox().is_none() {
+        output::warn(
+            "there is no sandbox, so the proposer could read the tasks and change your files",
+        );
     }
-    Ok((evolved, before.into_iter().zip(after).collect()))
-}
-
-fn announce(notice: Notice<'_>) {
-    match notice {
-        Notice::Diagnosed { episodes, causes } => {
-            let failed: usize = causes.values().sum();
-            output::note(format!("  {failed} of {episodes} fail at the start{}", result::by_cause(causes)));
-        }
-        Notice::Solving { done, total } => {
-            output::note(format!("  playing reference solutions: {done}/{total} (--no-references does without them)"))
-        }
-        Notice::Solutions { count, origin } => output::note(format!("  learning from {count} {origin}")),
-        Notice::Drifted(drifts) => {
-            drifts.iter().for_each(|drift| output::note(format!("  mending {} ({})", drift.rule, drift.reason)))
-        }
-        Notice::Unseen => output::warn(crate::args::UNSEEN),
-        Notice::Tried(trial) => output::note(format!("  {}", result::trial_line(trial))),
-        _ => {}
+    if evolution
+        .runner
+        .loader
+        .meter
+        .as_ref()
+        .is_some_and(|meter| meter.max_cost.is_some())
+    {
+        output::warn(
+            "a command proposer pays its own provider, which --max-cost cannot see; use its own limit",
+        );
     }
+    Ok(proposer.with_snaffle(crate::OWN_COMMAND.get().cloned().unwrap_or_default()))
 }

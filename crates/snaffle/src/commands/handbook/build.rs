@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 use serde_json::json;
-use snaffle_core::{Message, Steering, View};
-use snaffle_handbook::Handbook;
-use snaffle_rollout::{Model, ModelError, Request, Sampling, load_model};
+use snaffle_core::{Message, View};
+use snaffle_handbook::{Handbook, Size};
+use snaffle_model::{Loaded, Loader, ModelError, Retry, Role};
+use snaffle_proxy::Deployment;
 
 use crate::args::GlobalArgs;
 use crate::output;
@@ -16,10 +17,14 @@ struct Spent {
     refused: usize,
 }
 
-async fn ask(handbook: &mut Handbook, model: &dyn Model, budget: u64) -> anyhow::Result<Spent> {
+async fn ask(handbook: &mut Handbook, model: &Deployment, budget: u64) -> anyhow::Result<Spent> {
     let mut spent = Spent::default();
     // A question quotes earlier answers, so each is made only when its turn comes.
-    while let Some(question) = { handbook.grouping_question().or_else(|| handbook.questions().next()) } {
+    while let Some(question) = {
+        handbook
+            .grouping_question()
+            .or_else(|| handbook.questions().next())
+    } {
         let view = View::new("", Vec::new(), vec![Message::user(&question.prompt)]);
         // Code can take a token for every two bytes.
         let most = 2 * view.messages[0].estimate_tokens() + u64::from(question.answer_tokens);
@@ -27,17 +32,25 @@ async fn ask(handbook: &mut Handbook, model: &dyn Model, budget: u64) -> anyhow:
             output::note("the budget is spent; the same command goes on from here");
             break;
         }
-        let sampling = Sampling { max_tokens: question.answer_tokens, ..Sampling::default() };
-        let reply = match model.reply(&Request { view: &view, steering: &Steering::default(), sampling }).await {
+        let reply = match model.ask(&view, question.answer_tokens, 0).await {
             Err(ModelError::ContextFull) => Default::default(),
-            Err(ModelError::Failed(fault) | ModelError::Fatal(fault)) => return Err(fault.into()),
-            other => other?,
+            other => other.map_err(snaffle_model::Fault::from)?,
         };
-        spent.tokens += Some(reply.usage.input + reply.usage.output).filter(|used| *used > 0).unwrap_or(most);
+        spent.tokens += Some(reply.usage.input + reply.usage.output)
+            .filter(|used| *used > 0)
+            .unwrap_or(most);
         // A reply that ran out of tokens may end in half a word.
-        let whole_words = reply.text.rsplit_once(' ').filter(|_| reply.cut_off).map(|(words, _)| format!("{words}…"));
+        let whole_words = reply
+            .text
+            .rsplit_once(' ')
+            .filter(|_| reply.cut_off)
+            .map(|(words, _)| format!("{words}…"));
         let answer = whole_words.unwrap_or(reply.text);
-        *if handbook.take_answer(&question, &answer)? { &mut spent.kept } else { &mut spent.refused } += 1;
+        *if handbook.take_answer(&question, &answer)? {
+            &mut spent.kept
+        } else {
+            &mut spent.refused
+        } += 1;
     }
     Ok(spent)
 }
@@ -51,32 +64,59 @@ pub async fn build(
 ) -> anyhow::Result<()> {
     // A wrong name must not cost the answers that there are.
     let model = match model {
-        Some(name) => Some(load_model(name).await?),
+        Some(spec) => {
+            let Loaded { model, name } = Loader::default().load(spec, Role::Agent).await?;
+            let log = std::sync::Arc::new(|line: &str| output::note(line));
+            Some(Deployment::named(
+                Loaded {
+                    model: Retry::around(model),
+                    name,
+                },
+                log,
+            ))
+        }
         None => None,
     };
     if fresh {
         handbook.forget_answers()?;
     }
     let spent = match &model {
-        Some(model) => ask(&mut handbook, model.as_ref(), budget).await?,
+        Some(model) => ask(&mut handbook, model, budget).await?,
         None => Spent::default(),
     };
-    let ([files, units, stages, registers], problems, read) =
-        (handbook.size(), handbook.problems(), handbook.files_read());
+    let Size {
+        files,
+        units,
+        stages,
+        registers,
+        ..
+    } = handbook.size();
+    let read = handbook.files_read();
     let [grouped, free] = handbook.grouped_by_model();
-    problems.iter().for_each(|problem| output::warn(output::plain(problem)));
+    let mut problems = handbook.problems();
+    for problem in &problems {
+        output::warn(output::plain(problem));
+    }
+    problems.extend(handbook.unmatched_pins());
     if global.json {
-        return output::print_json(&json!({
+        let document = json!({
             "files": files, "read": read, "units": units, "stages": stages, "registers": registers,
             "problems": problems, "prose": spent, "grouped_by_model": grouped,
-        }));
+        });
+        return super::print_json(&document);
     }
-    output::print(format!("{files} files ({read} read now), {units} units, {stages} stages, {registers} registers."))?;
+    output::print(format!(
+        "{files} files ({read} read now), {units} units, {stages} stages, {registers} registers."
+    ))?;
     if model.is_some() {
-        let Spent { tokens, kept, refused } = spent;
+        let Spent {
+            tokens,
+            kept,
+            refused,
+        } = spent;
         output::print(format!(
             "The model spent {tokens} tokens: {kept} answers kept, {refused} refused. {grouped} of {free} files are in \
-             stages of its making, and the rest go by folder."
+             stages of its making."
         ))?;
     }
     Ok(())

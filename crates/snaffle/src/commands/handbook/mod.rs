@@ -3,15 +3,18 @@
 mod batch;
 mod build;
 mod mcp;
+mod meaning;
+mod skill;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::json;
-use snaffle_handbook::{Handbook, Located, Without};
-use snaffle_rollout::Fault;
+use snaffle_handbook::{DiffError, Handbook, Located, Without};
+use snaffle_runner::Fault;
 
+use self::batch::Batch;
 use crate::args::{GlobalArgs, positive};
 use crate::exit::Status;
 use crate::output;
@@ -27,13 +30,16 @@ pub struct HandbookArgs {
     /// The source tree
     #[arg(long, global = true, value_name = "DIR", default_value = ".")]
     root: PathBuf,
+    /// The model for searching by meaning: a hub repository, a folder, or `none`
+    #[arg(long, global = true, value_name = "MODEL", env = "SNAFFLE_EMBEDDINGS", default_value = meaning::DEFAULT_MODEL)]
+    embeddings: String,
     #[command(subcommand)]
     action: Action,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Map the tree, and report the files that could not be read. The other commands do this as needed
+    /// Map and embed the tree, and report the files that could not be read. The other commands do this as needed
     Build {
         /// Have this model group the files into stages, and describe what has no documentation
         #[arg(long)]
@@ -47,6 +53,7 @@ enum Action {
     },
     /// Rank the sites that a change must touch
     Locate {
+        /// The change, in any words
         #[arg(required_unless_present = "batch")]
         request: Option<String>,
         /// Answer JSON lines of `id`, `request` and `root` on stdin with `id`, `files` and `symbols`
@@ -56,14 +63,20 @@ enum Action {
         #[arg(long, value_name = "TOKENS", default_value_t = DEFAULT_BUDGET, value_parser = positive::<usize>())]
         budget: usize,
         /// Leave these parts of the map out, to see what they add
-        #[arg(long, value_delimiter = ',', value_parser = ["stages", "registers", "calls"])]
+        #[arg(long, value_delimiter = ',', value_parser = ["stages", "registers", "calls", "vocabulary"])]
         without: Vec<String>,
         /// With --batch, add each site's signals
         #[arg(long, requires = "batch")]
         signals: bool,
+        /// With --batch, rank with the weights in this file, to test a fit
+        #[arg(long, requires = "batch", value_name = "FILE")]
+        weights: Option<PathBuf>,
     },
-    /// Open the overview, or a stage, file, unit or piece of state
-    Show { target: Option<String> },
+    /// Open the overview, or a stage, folder, file, unit or piece of state
+    Show {
+        /// A stage's number, a path, `FILE:LINE`, a name, `PATH::NAME`, or `state`
+        target: Option<String>,
+    },
     /// Name the coupled sites that an applied diff left alone
     Missed {
         /// A unified diff. By default, stdin
@@ -85,74 +98,170 @@ enum Action {
 }
 
 fn show(handbook: &Handbook, target: Option<&str>) -> Result<String, Fault> {
-    let Some(target) = target.filter(|target| !target.is_empty()) else { return Ok(handbook.overview()) };
+    let Some(target) = target.filter(|target| !target.is_empty()) else {
+        return Ok(handbook.overview());
+    };
     let unknown = || {
-        Fault::new(format!("nothing is called `{target}`"))
-            .with_hint("give a stage's number, a path, a unit's name or a register's")
+        if let Some(length) = handbook.line_out_of_range(target) {
+            return Fault::new(format!(
+                "there is no line `{}`: {length}",
+                output::plain(target)
+            ));
+        }
+        let near: Vec<String> = handbook
+            .names_near(target)
+            .iter()
+            .map(|name| format!("`{name}`"))
+            .collect();
+        let hint = if near.is_empty() {
+            "give a stage's number, a path, FILE:LINE, a unit's name or a register's; `locate` takes any words"
+                .to_owned()
+        } else {
+            format!("did you mean {}?", near.join(" or "))
+        };
+        Fault::new(format!("nothing is called `{}`", output::plain(target))).with_hint(hint)
     };
     handbook.show(target).ok_or_else(unknown)
 }
 
 fn missed(handbook: &Handbook, diff: &str) -> Result<Located, Fault> {
-    let unknown =
-        || Fault::new("the diff changes no mapped file").with_hint("give a unified diff of this tree, already applied");
-    let mut located = handbook.missed_by(diff).ok_or_else(unknown)?;
+    // `git diff --color` starts each line but those of context with a colour code.
+    let is_coloured = diff.lines().any(|line| line.starts_with('\u{1b}'));
+    let diff = if is_coloured {
+        anstream::adapter::strip_str(diff).to_string()
+    } else {
+        diff.to_owned()
+    };
+    let unusable = |error: DiffError| {
+        Fault::new(error.to_string()).with_hint("give a unified diff of this tree, already applied")
+    };
+    let mut located = handbook.missed_by(&diff).map_err(unusable)?;
     located.fit(DEFAULT_BUDGET);
     Ok(located)
 }
 
-pub async fn execute(args: HandbookArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
-    let open = || Handbook::open(&args.root, Some(&global.store));
-    let print_sites =
-        |located: Located| if global.json { output::print_json(&located) } else { output::print(located) };
-    let wrote = |out: &Path| {
-        if global.json {
-            output::print_json(&json!({"out": out}))
-        } else {
-            output::print(format!("wrote {}", out.display()))
+/// JSON escapes most control codes itself, but not DEL and those above it.
+fn without_control_codes(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for letter in json.chars() {
+        match letter {
+            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(letter)),
+            _ => escaped.push(letter),
         }
+    }
+    escaped
+}
+
+fn read_diff(path: Option<&Path>) -> anyhow::Result<String> {
+    if let Some(path) = path {
+        return Ok(snaffle_runner::read_text(path, MAX_DIFF_BYTES)?);
+    }
+    let mut bytes = Vec::new();
+    snaffle_text::decode(std::io::stdin())
+        .take(MAX_DIFF_BYTES + 1)
+        .read_to_end(&mut bytes)?;
+    anyhow::ensure!(
+        bytes.len() as u64 <= MAX_DIFF_BYTES,
+        "the diff is over {MAX_DIFF_BYTES} bytes"
+    );
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn open(root: &Path, global: &GlobalArgs) -> anyhow::Result<Handbook> {
+    let handbook = Handbook::open(root, Some(&global.store))?;
+    for problem in handbook.unmatched_pins() {
+        output::warn(problem);
+    }
+    Ok(handbook)
+}
+
+fn print_json(document: &impl serde::Serialize) -> anyhow::Result<()> {
+    output::print(without_control_codes(&serde_json::to_string_pretty(
+        document,
+    )?))
+}
+
+fn print(global: &GlobalArgs, document: &impl serde::Serialize, text: &str) -> anyhow::Result<()> {
+    if global.json {
+        print_json(document)
+    } else {
+        output::print(text.trim_end())
+    }
+}
+
+pub async fn execute(args: HandbookArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
+    let open = || open(&args.root, global);
+    let print_sites = |located: Located| print(global, &located, &located.to_string());
+    let wrote = |out: &Path| {
+        print(
+            global,
+            &json!({"out": out}),
+            &format!("wrote {}", out.display()),
+        )
     };
     match args.action {
-        Action::Build { model, budget, fresh } => {
-            build::build(open()?, model.as_deref(), budget, fresh, global).await?
+        Action::Build {
+            model,
+            budget,
+            fresh,
+        } => {
+            let handbook = open()?;
+            meaning::embed(&handbook, meaning::load(&args.embeddings).await?.as_ref())?;
+            build::build(handbook, model.as_deref(), budget, fresh, global).await?;
         }
-        Action::Locate { request, budget, without, signals, .. } => {
+        Action::Locate {
+            request,
+            budget,
+            without,
+            signals,
+            weights,
+            ..
+        } => {
             let has = |part: &str| without.iter().any(|given| given == part);
-            let without = Without { stages: has("stages"), registers: has("registers"), calls: has("calls") };
-            let Some(request) = request else { return batch::answer(&global.store, without, signals) };
-            let mut located = open()?.locate(&request, without);
+            let without = Without {
+                stages: has("stages"),
+                registers: has("registers"),
+                calls: has("calls"),
+                vocabulary: has("vocabulary"),
+            };
+            let Some(request) = request else {
+                let model = meaning::load(&args.embeddings).await?;
+                let weights = weights.as_deref();
+                return Batch {
+                    store: &global.store,
+                    model,
+                    without,
+                    weights,
+                    with_signals: signals,
+                }
+                .answer_all();
+            };
+            let handbook = open()?;
+            let embeddings =
+                meaning::embed(&handbook, meaning::load(&args.embeddings).await?.as_ref())?;
+            let mut located = meaning::locate(&handbook, &request, without, embeddings.as_ref())?;
             located.fit(budget);
             print_sites(located)?;
         }
         Action::Show { target } => {
             let page = show(&open()?, target.as_deref())?;
-            if global.json { output::print_json(&json!({"markdown": page}))? } else { output::print(page.trim_end())? }
+            print(global, &json!({"markdown": page}), &page)?;
         }
         Action::Missed { diff } => {
-            let mut bytes = Vec::new();
-            match &diff {
-                Some(path) => bytes = snaffle_rollout::read_text(path, MAX_DIFF_BYTES)?.into_bytes(),
-                None => drop(std::io::stdin().take(MAX_DIFF_BYTES).read_to_end(&mut bytes)?),
-            }
-            print_sites(missed(&open()?, &String::from_utf8_lossy(&bytes))?)?;
+            let diff = read_diff(diff.as_deref())?;
+            print_sites(missed(&open()?, &diff)?)?;
         }
         Action::Site { out } => {
-            std::fs::write(&out, open()?.site_page()).with_context(|| format!("cannot write {}", out.display()))?;
+            std::fs::write(&out, open()?.site_page())
+                .with_context(|| format!("cannot write {}", out.display()))?;
             wrote(&out)?;
         }
         Action::Skill { out } => {
-            let name = out.file_name().unwrap_or_default().to_string_lossy();
-            let is_valid = (1..=64).contains(&name.len())
-                && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-            anyhow::ensure!(is_valid, "a skill's folder is named with lower-case letters, digits and hyphens");
-            for (path, text) in open()?.skill(&name) {
-                std::fs::create_dir_all(out.join("stages"))
-                    .and_then(|()| std::fs::write(out.join(path), text))
-                    .with_context(|| format!("cannot write {}", out.display()))?;
-            }
+            let name = skill::name_of(&out)?;
+            skill::write(&open()?, &name, &out)?;
             wrote(&out)?;
         }
-        Action::Mcp => mcp::serve(open()?).await?,
+        Action::Mcp => mcp::serve(open()?, &args.embeddings).await?,
     }
     Ok(Status::Done)
 }

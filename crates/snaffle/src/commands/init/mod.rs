@@ -4,11 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use snaffle_core::{Harness, manifest_schema};
+use snaffle_core::manifest_schema;
 
 use crate::args::GlobalArgs;
 use crate::exit::Status;
-use crate::output;
+use crate::project::ProjectFile;
+use crate::{output, trust};
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -30,32 +31,55 @@ fn tasks() -> String {
 }
 
 pub fn execute(args: &InitArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
-    let general = Harness::shipped("general").unwrap_or_else(Harness::none);
-    let rules = general.files()["harness.toml"].split_once("[[rule]]").unwrap_or_default().1;
     let files = [
-        ("harness/harness.toml", include_str!("manifest.txt").replace("RULES", &format!("[[rule]]{rules}"))),
-        ("harness/harness.schema.json", format!("{:#}\n", manifest_schema())),
-        ("harness/hooks/hooks.d.ts", snaffle_hooks::DECLARATIONS.to_owned()),
+        (
+            "harness/harness.toml",
+            include_str!("manifest.txt").to_owned(),
+        ),
+        (
+            "harness/harness.schema.json",
+            format!("{:#}\n", manifest_schema()),
+        ),
+        (
+            "harness/hooks/hooks.d.ts",
+            snaffle_hooks::DECLARATIONS.to_owned(),
+        ),
         ("suite.toml", include_str!("suite.toml").to_owned()),
-        ("sample_agent.py", include_str!("sample_agent.py").to_owned()),
+        (
+            "sample_agent.py",
+            include_str!("sample_agent.py").to_owned(),
+        ),
         ("tasks.jsonl", tasks()),
-        (crate::project::FILE, include_str!("project.toml").to_owned()),
+        (
+            crate::project::FILE,
+            include_str!("project.toml").to_owned(),
+        ),
     ];
     let (mut written, mut kept) = (Vec::new(), Vec::new());
     for (name, text) in files {
         let path = args.dir.join(name);
-        let file =
-            std::fs::create_dir_all(path.parent().unwrap_or(&args.dir)).and_then(|()| std::fs::File::create_new(&path));
+        let file = std::fs::create_dir_all(path.parent().unwrap_or(&args.dir))
+            .and_then(|()| std::fs::File::create_new(&path));
         match file.and_then(|mut file| file.write_all(text.as_bytes())) {
             Err(_) if path.exists() => kept.push(name),
-            other => other.map(|()| written.push(name)).with_context(|| format!("cannot write {}", path.display()))?,
+            other => other
+                .map(|()| written.push(name))
+                .with_context(|| format!("cannot write {}", path.display()))?,
         }
     }
-    if global.json {
-        return output::print_json(&serde_json::json!({"written": written, "kept": kept})).map(|()| Status::Done);
+    if written.contains(&crate::project::FILE) {
+        let file = ProjectFile::read(&args.dir)?;
+        trust::grant(&file.path, &file.lines_to_trust())?;
     }
-    written.iter().try_for_each(|name| output::print(format!("wrote {name}")))?;
-    kept.iter().try_for_each(|name| output::print(format!("kept  {name}")))?;
+    if global.json {
+        return output::print_json(&serde_json::json!({"written": written, "kept": kept}))
+            .map(|()| Status::Done);
+    }
+    written
+        .iter()
+        .try_for_each(|name| output::print(format!("wrote {name}")))?;
+    kept.iter()
+        .try_for_each(|name| output::print(format!("kept  {name}")))?;
     output::print(
         "\nPut your agent's command in suite.toml and its tasks in tasks.jsonl, or try the sample:\n  snaffle evolve --env suite.toml --model local:HuggingFaceTB/SmolLM2-360M-Instruct --out evolved",
     )?;

@@ -5,12 +5,14 @@ mod summary;
 use std::sync::Arc;
 use std::time::Instant;
 
+use snaffle_benchmarks::load_harness;
 use snaffle_core::Harness;
-use snaffle_rollout::{Ending, Environment, Fault, Outcome, Task, load_harness, play_reference, sample};
+use snaffle_runner::{Ending, Environment, Fault, Outcome, Task, play_reference, sample};
 
 use self::summary::{Heading, Summary};
 use crate::args::{
-    EnvArgs, GlobalArgs, ModelArgs, PriceArgs, SplitArg, positive, warn_of_drift, warn_of_missing_grants,
+    EnvArgs, GlobalArgs, ModelArgs, SplitArg, note_account, positive, warn_of_drift,
+    warn_of_missing_grants,
 };
 use crate::exit::Status;
 use crate::{output, show};
@@ -19,8 +21,10 @@ use crate::{output, show};
 const REFERENCE: &str = "reference";
 
 #[derive(clap::Args)]
-#[command(after_help = "Two controls can stand in for a model: `--model reference` plays each task's known \
-                        solution, and `--model idle` never calls a tool.")]
+#[command(
+    after_help = "Two controls can stand in for a model: `--model reference` plays each task's known \
+                        solution, and `--model idle` never calls a tool."
+)]
 pub struct RunArgs {
     #[command(flatten)]
     env: EnvArgs,
@@ -47,26 +51,48 @@ pub struct RunArgs {
     /// Print the first N episodes
     #[arg(long, value_name = "N", default_value_t = 0)]
     show: usize,
-    #[command(flatten)]
-    prices: PriceArgs,
+    /// Only estimate the tokens, cost and time. It may play three episodes
+    #[arg(long)]
+    plan: bool,
 }
 
 pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
     let env = args.env.load()?;
     let harness = Arc::new(load_harness(&args.harness)?);
     let (tasks, split) = match args.task.as_slice() {
-        [] => (sample(env.as_ref(), args.split.split(), args.limit), format!("{:?}", args.split).to_lowercase()),
+        [] => (
+            sample(env.as_ref(), args.split.split(), args.limit),
+            format!("{:?}", args.split).to_lowercase(),
+        ),
         ids => (tasks_named(env.as_ref(), ids)?, "chosen".to_owned()),
     };
     if tasks.is_empty() {
-        return Err(Fault::new(format!("{} has no tasks in that split", env.name()))
-            .with_hint("try --split all")
-            .into());
+        return Err(
+            Fault::new(format!("{} has no tasks in that split", env.name()))
+                .with_hint("try --split all")
+                .into(),
+        );
+    }
+
+    if args.plan {
+        let runner = args.model.runner(args.env.cast(), global).await?;
+        let estimate = runner
+            .estimate(&env, &harness, &tasks, tasks.len() * args.trials as usize)
+            .await?;
+        return crate::plan::print_estimate(&estimate, global);
     }
 
     let started = Instant::now();
-    let (model, outcomes) = match args.model.model.as_str() {
-        REFERENCE => (REFERENCE.to_owned(), play_references(&args, env.as_ref(), &tasks).await?),
+    let Played {
+        model,
+        outcomes,
+        reused_replies,
+    } = match args.model.model.as_str() {
+        REFERENCE => Played {
+            model: REFERENCE.to_owned(),
+            outcomes: play_references(&args, env.as_ref(), &tasks).await?,
+            reused_replies: 0,
+        },
         _ => play_trials(&args, global, &env, &harness, &tasks).await?,
     };
     warn_of_trouble(&outcomes);
@@ -74,18 +100,21 @@ pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Statu
 
     for outcome in outcomes.iter().take(args.show) {
         let episode = format!("{}\n", show::episode(outcome));
-        if global.json { output::note(episode) } else { output::print(episode)? }
+        if global.json {
+            output::note(episode)
+        } else {
+            output::print(episode)?
+        }
     }
     let heading = Heading {
         env: env.name().to_owned(),
         split,
         control: [REFERENCE, "idle"].contains(&args.model.model.as_str()),
         model,
-        grants: args.model.runner.grant.clone(),
-        cost: args
-            .prices
-            .prices
-            .map(|prices| outcomes.iter().map(|outcome| prices.of(outcome.transcript.usage()) / 1e6).sum()),
+        grants: args.model.runner.deployment.grant.clone(),
+        reused_replies,
+        cost: outcomes.iter().map(|outcome| outcome.cost).sum(),
+        spent: crate::spending::spent(),
         drift,
         notes: env.notes(),
         harness: args.harness,
@@ -97,43 +126,85 @@ pub async fn execute(args: RunArgs, global: &GlobalArgs) -> anyhow::Result<Statu
     } else {
         output::print(summary)?
     }
-    Ok(Status::Done)
+    Ok(if Outcome::only_errors(&outcomes).is_some() {
+        Status::CheckFailed
+    } else {
+        Status::Done
+    })
 }
 
 fn tasks_named(env: &dyn Environment, ids: &[String]) -> Result<Vec<Task>, Fault> {
-    if let Some(unknown) = ids.iter().find(|id| !env.tasks().iter().any(|task| task.id == **id)) {
-        return Err(Fault::new(format!("{} has no task `{unknown}`", env.name()))
-            .with_hint("`run --model idle --split all --json` lists the ids"));
+    if let Some(unknown) = ids
+        .iter()
+        .find(|id| !env.tasks().iter().any(|task| task.id == **id))
+    {
+        return Err(
+            Fault::new(format!("{} has no task `{unknown}`", env.name()))
+                .with_hint("`run --model idle --split all --json` lists the ids"),
+        );
     }
-    Ok(env.tasks().iter().filter(|task| ids.contains(&task.id)).cloned().collect())
+    Ok(env
+        .tasks()
+        .iter()
+        .filter(|task| ids.contains(&task.id))
+        .cloned()
+        .collect())
 }
 
-/// The model's name, and the outcomes of one trial after another.
+struct Played {
+    model: String,
+    /// One trial after another.
+    outcomes: Vec<Outcome>,
+    reused_replies: usize,
+}
+
 async fn play_trials(
     args: &RunArgs,
     global: &GlobalArgs,
     env: &Arc<dyn Environment>,
     harness: &Arc<Harness>,
     tasks: &[Task],
-) -> Result<(String, Vec<Outcome>), Fault> {
+) -> Result<Played, Fault> {
     let mut runner = args.model.runner(args.env.cast(), global).await?;
-    warn_of_missing_grants(harness, &runner.grants);
-    if args.trials > 1 && runner.sampling.temperature == 0.0 {
-        output::warn("trials at --temperature 0 mostly repeat each other");
+    warn_of_missing_grants(harness, &runner.deployment.grants);
+    let is_greedy = match runner.deployment.overrides.temperature {
+        Some(temperature) => temperature == 0.0,
+        None => {
+            env.agent(&tasks[0]).is_none()
+                && runner.deployment.abilities().await.is_asked_greedily()
+        }
+    };
+    if args.trials > 1 && is_greedy {
+        output::warn("trials at temperature 0 mostly repeat each other; give a --temperature");
     }
     let mut outcomes = Vec::new();
     for trial in (args.trial..=u32::MAX).take(args.trials as usize) {
-        runner.sampling.trial = trial;
-        let label = if args.trials > 1 { format!("{} trial {trial}", env.name()) } else { env.name().to_owned() };
+        runner.trial = trial;
+        let label = if args.trials > 1 {
+            format!("{} trial {trial}", env.name())
+        } else {
+            env.name().to_owned()
+        };
         outcomes.extend(runner.run(&label, env, harness, tasks).await?);
     }
-    Ok((runner.model.name().to_owned(), outcomes))
+    note_account(&runner);
+    Ok(Played {
+        model: runner.model_name().to_owned(),
+        outcomes,
+        reused_replies: runner.account().reused_replies(),
+    })
 }
 
-async fn play_references(args: &RunArgs, env: &dyn Environment, tasks: &[Task]) -> Result<Vec<Outcome>, Fault> {
+async fn play_references(
+    args: &RunArgs,
+    env: &dyn Environment,
+    tasks: &[Task],
+) -> Result<Vec<Outcome>, Fault> {
     if args.harness != "none" || args.trials > 1 {
-        return Err(Fault::new("the reference control plays once, with no harness")
-            .with_hint("leave out --harness and --trials"));
+        return Err(
+            Fault::new("the reference control plays once, with no harness")
+                .with_hint("leave out --harness and --trials"),
+        );
     }
     let mut outcomes = Vec::new();
     for task in tasks {
@@ -151,6 +222,17 @@ async fn play_references(args: &RunArgs, env: &dyn Environment, tasks: &[Task]) 
 fn warn_of_trouble(outcomes: &[Outcome]) {
     if !outcomes.is_empty() && outcomes.iter().all(Outcome::is_unseen) {
         output::warn(crate::args::UNSEEN);
+    }
+    let mut crashes = outcomes.iter().filter_map(|outcome| match &outcome.ending {
+        Ending::Crashed(cause) => Some((&outcome.task.id, cause)),
+        _ => None,
+    });
+    if let Some((task, cause)) = crashes.next() {
+        output::warn(format!(
+            "the agent crashed in {} of {} episodes, which count as failures\n  {task}: {cause}",
+            crashes.count() + 1,
+            outcomes.len()
+        ));
     }
     let mut errors = outcomes.iter().filter_map(|outcome| match &outcome.ending {
         Ending::Error(message) => Some((&outcome.task.id, message)),

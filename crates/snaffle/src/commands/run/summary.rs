@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 use snaffle_core::{Event, Usage};
 use snaffle_evolve::statistics::pass_all;
-use snaffle_rollout::{Outcome, Tally};
+use snaffle_runner::{Outcome, Tally};
 
 use crate::output::table;
 
@@ -22,8 +22,11 @@ pub struct Heading {
     pub harness: String,
     pub harness_version: String,
     pub grants: Vec<snaffle_core::Grant>,
-    /// In money, if prices were given.
+    /// The replies that came from the cache.
+    pub reused_replies: usize,
+    /// What the episodes cost with no reply cache, if their models have prices.
     pub cost: Option<f64>,
+    pub spent: snaffle_model::Spent,
     pub drift: Vec<snaffle_core::Drift>,
     pub notes: Vec<String>,
 }
@@ -73,8 +76,23 @@ struct TaskResult {
 }
 
 impl From<Tally> for Counts {
-    fn from(Tally { episodes, successes, errors, wrong_writes, usage, .. }: Tally) -> Self {
-        Self { episodes, successes, errors, wrong_writes, tokens: usage }
+    fn from(
+        Tally {
+            episodes,
+            successes,
+            errors,
+            wrong_writes,
+            usage,
+            ..
+        }: Tally,
+    ) -> Self {
+        Self {
+            episodes,
+            successes,
+            errors,
+            wrong_writes,
+            tokens: usage,
+        }
     }
 }
 
@@ -98,17 +116,31 @@ impl Summary {
         let mut rules: BTreeMap<String, Firings> = BTreeMap::new();
         for outcome in outcomes {
             *endings.entry(outcome.ending.name()).or_default() += 1;
-            families.entry(outcome.task.family.clone()).or_default().add(outcome);
+            families
+                .entry(outcome.task.family.clone())
+                .or_default()
+                .add(outcome);
             for intervention in outcome.transcript.interventions() {
                 let firings = rules.entry(intervention.rule.clone()).or_default();
-                *(if intervention.applied { &mut firings.applied } else { &mut firings.observed }) += 1;
+                *(if intervention.applied {
+                    &mut firings.applied
+                } else {
+                    &mut firings.observed
+                }) += 1;
             }
         }
-        let events = outcomes.iter().flat_map(|outcome| outcome.transcript.events());
-        let scored: Vec<_> = outcomes.iter().filter(|outcome| !outcome.is_error()).collect();
+        let events = outcomes
+            .iter()
+            .flat_map(|outcome| outcome.transcript.events());
+        let scored: Vec<_> = outcomes
+            .iter()
+            .filter(|outcome| !outcome.is_error())
+            .collect();
         Self {
             heading,
-            mean_reward: scored.iter().fold(0.0, |sum, outcome| sum + outcome.score.reward)
+            mean_reward: scored
+                .iter()
+                .fold(0.0, |sum, outcome| sum + outcome.score.reward)
                 / scored.len().max(1) as f64,
             pass_hat: pass_hat(&scored),
             total: Tally::of(outcomes).into(),
@@ -117,7 +149,10 @@ impl Summary {
                 .filter(|event| matches!(event, Event::Generated { reply, .. } if reply.cut_off))
                 .count(),
             endings,
-            families: families.into_iter().map(|(family, tally)| (family, tally.into())).collect(),
+            families: families
+                .into_iter()
+                .map(|(family, tally)| (family, tally.into()))
+                .collect(),
             rules,
             seconds: elapsed.as_millis() as f64 / 1000.0,
             tasks: outcomes.iter().map(TaskResult::from).collect(),
@@ -128,10 +163,16 @@ impl Summary {
 /// Each k is averaged over the tasks that have at least k scored trials.
 fn pass_hat(scored: &[&Outcome]) -> Vec<f64> {
     let mut tasks: BTreeMap<&str, Tally> = BTreeMap::new();
-    scored.iter().for_each(|outcome| tasks.entry(&outcome.task.id).or_default().add(outcome));
+    scored
+        .iter()
+        .for_each(|outcome| tasks.entry(&outcome.task.id).or_default().add(outcome));
     let mean = |k: usize| {
         let all_pass = |task: &Tally| pass_all(task.successes, task.episodes, k);
-        let chances: Vec<f64> = tasks.values().filter(|task| task.episodes >= k).map(all_pass).collect();
+        let chances: Vec<f64> = tasks
+            .values()
+            .filter(|task| task.episodes >= k)
+            .map(all_pass)
+            .collect();
         (!chances.is_empty()).then(|| chances.iter().sum::<f64>() / chances.len() as f64)
     };
     (1..).map_while(mean).collect()
@@ -157,36 +198,81 @@ impl Counts {
 
 impl Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Heading { env, split, model, control, harness, .. } = &self.heading;
-        let control = if *control { " (a control, not a model)" } else { "" };
-        writeln!(f, "{env} {split}, model {model}{control}, harness {harness}\n")?;
+        let Heading {
+            env,
+            split,
+            model,
+            control,
+            harness,
+            ..
+        } = &self.heading;
+        let control = if *control {
+            " (a control, not a model)"
+        } else {
+            ""
+        };
+        writeln!(
+            f,
+            "{env} {split}, model {model}{control}, harness {harness}\n"
+        )?;
 
-        let rows = self.families.iter().map(|(family, counts)| counts.row(family)).chain([self.total.row("all")]);
-        writeln!(f, "{}\n", table(["family", "solved", "rate", "wrong writes", "errors"], rows))?;
+        let rows = self
+            .families
+            .iter()
+            .map(|(family, counts)| counts.row(family))
+            .chain([self.total.row("all")]);
+        writeln!(
+            f,
+            "{}\n",
+            table(["family", "solved", "rate", "wrong writes", "errors"], rows)
+        )?;
         if !self.rules.is_empty() {
             let row = |(rule, firings): (&String, &Firings)| {
-                [rule.clone(), firings.applied.to_string(), firings.observed.to_string()]
+                [
+                    rule.clone(),
+                    firings.applied.to_string(),
+                    firings.observed.to_string(),
+                ]
             };
-            writeln!(f, "{}\n", table(["rule", "applied", "observed"], self.rules.iter().map(row)))?;
+            writeln!(
+                f,
+                "{}\n",
+                table(["rule", "applied", "observed"], self.rules.iter().map(row))
+            )?;
         }
 
-        let endings: Vec<_> =
-            self.endings.iter().map(|(ending, count)| format!("{count} {}", ending.replace('_', " "))).collect();
+        let endings: Vec<_> = self
+            .endings
+            .iter()
+            .map(|(ending, count)| format!("{count} {}", ending.replace('_', " ")))
+            .collect();
         if self.tasks.iter().any(|task| task.reward.fract() > 0.0) {
             writeln!(f, "reward   {:.3} on average", self.mean_reward)?;
         }
         if self.pass_hat.len() > 1 {
-            let chances: Vec<_> = self.pass_hat.iter().map(|chance| format!("{chance:.2}")).collect();
+            let chances: Vec<_> = self
+                .pass_hat
+                .iter()
+                .map(|chance| format!("{chance:.2}"))
+                .collect();
             writeln!(f, "pass^k   {}", chances.join(", "))?;
         }
         writeln!(f, "endings  {}", endings.join(", "))?;
-        write!(f, "tokens   {} in, {} out", self.total.tokens.input, self.total.tokens.output)?;
+        write!(
+            f,
+            "tokens   {} in, {} out",
+            self.total.tokens.input, self.total.tokens.output
+        )?;
         if self.cut_off_replies > 0 {
-            write!(f, "; replies cut off by --max-tokens: {}", self.cut_off_replies)?;
+            write!(f, "; replies cut off: {}", self.cut_off_replies)?;
         }
         write!(f, "\ntime     {:.1} s", self.seconds)?;
         if self.reused > 0 {
-            write!(f, "; {} of {} episodes came from the store", self.reused, self.total.episodes)?;
+            write!(
+                f,
+                "; {} of {} episodes came from the store",
+                self.reused, self.total.episodes
+            )?;
         }
         Ok(())
     }

@@ -1,0 +1,6 @@
+mod dbbench;
+mod dbbench_sql;
+mod runner;
+mod shop;
+mod support;
+mod tau;

@@ -1,7 +1,0 @@
-mod dbbench;
-mod dbbench_sql;
-mod harness_folder;
-mod http;
-mod runner;
-mod shop;
-mod support;
