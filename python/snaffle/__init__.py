@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from . import _loading  # noqa: F401
 from ._native import Harness, SnaffleError, enable_hooks
 from .clients import wrap
 from .runs import EvolveResult, RunResult, evolve, run

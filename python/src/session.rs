@@ -52,9 +52,9 @@ impl Session {
         let step = match py.detach(|| self.session.advance(input)).map_err(error)? {
             Step::Ask(steering) => {
                 let mut body = self.options.clone();
-                chat::encode_request(self.session.view())
-                    .into_iter()
-                    .for_each(|(name, value)| body[name] = value);
+                for (name, value) in chat::encode_request(self.session.view()) {
+                    body[name] = value;
+                }
                 Request::read(Protocol::Chat, body.clone())
                     .map_err(error)?
                     .steer(&mut body, &steering, Enforcement::None);

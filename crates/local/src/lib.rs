@@ -20,10 +20,7 @@ pub use encoder::Encoder;
 pub use engine::Engine;
 pub use error::Error;
 #[doc(hidden)]
-pub use {
-    error::causes,
-    files::{default_cache_dir, variable},
-};
+pub use {error::causes, files::variable};
 
 /// Settings for [`Engine::load`]. Start from the default, and set what you need.
 #[derive(Debug, Clone, Default)]

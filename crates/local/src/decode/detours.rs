@@ -83,7 +83,9 @@ impl Detours {
                 .untried
                 .iter_mut()
                 .filter(|(start, _)| start.len() >= self.turned_at);
-            later.for_each(|(_, cost)| *cost += LAST_RESORT);
+            for (_, cost) in later {
+                *cost += LAST_RESORT;
+            }
         }
         self.reached.push(calls.to_vec());
         let best = (0..self.untried.len())

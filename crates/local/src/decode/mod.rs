@@ -222,7 +222,9 @@ impl Generation {
             // The model may prefer a token that joins the last piece to what follows.
             tokens.pop();
         }
-        tokens.into_iter().for_each(|token| self.push(token));
+        for token in tokens {
+            self.push(token);
+        }
         Ok(())
     }
 
@@ -253,7 +255,9 @@ impl Generation {
         self.tokens.truncate(self.prompt_len);
         self.text.clear();
         self.matcher = None;
-        reply.iter().for_each(|&token| self.push(token));
+        for &token in reply.iter() {
+            self.push(token);
+        }
         self.push_forced("")
     }
 

@@ -5,6 +5,7 @@
 use std::path::Path;
 
 use candle_core::{Device, Tensor};
+use multiversion::multiversion;
 use serde::Deserialize;
 
 use crate::model::{Shards, math};
@@ -270,13 +271,14 @@ impl Bert {
 const LANES: usize = 32;
 
 /// Sets `output` to the sum of `rows`, each times its weight. A row is as long as `output`: a multiple of `LANES`.
+#[multiversion(targets("x86_64+avx2+fma"))]
 fn weighted_sum(weights: &[f32], rows: &[f32], output: &mut [f32]) {
     let width = output.len();
     for (part, output) in output.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
         let mut sums = [0.0; LANES];
         for (weight, row) in weights.iter().zip(rows.chunks_exact(width)) {
             for (sum, value) in sums.iter_mut().zip(&row.as_chunks::<LANES>().0[part]) {
-                *sum = math::fma(*weight, *value, *sum);
+                *sum = weight.mul_add(*value, *sum);
             }
         }
         *output = sums;
@@ -289,6 +291,7 @@ fn add(sums: &mut [f32], values: &[f32]) {
     }
 }
 
+#[multiversion(targets("x86_64+avx2+fma"))]
 fn softmax(scores: &mut [f32]) {
     let largest = math::max(scores);
     for score in scores.iter_mut() {
@@ -301,6 +304,7 @@ fn softmax(scores: &mut [f32]) {
 }
 
 /// GELU by its usual approximation with tanh, here written with `exp`. It is within 0.001 of the exact one.
+#[multiversion(targets("x86_64+avx2+fma"))]
 fn gelu(values: &mut [f32]) {
     for value in values {
         let x = *value;

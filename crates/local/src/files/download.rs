@@ -122,7 +122,11 @@ impl Hub {
                 url = moved;
                 continue;
             }
-            let own_size = header("content-length").filter(|_| response.status().is_success());
+            let own_size = if response.status().is_success() {
+                header("content-length")
+            } else {
+                None
+            };
             let etag = header("x-linked-etag")
                 .or(header("etag"))
                 .unwrap_or_default()

@@ -71,14 +71,11 @@ pub async fn locate(
     }
 }
 
-pub fn default_cache_dir() -> Option<PathBuf> {
-    let from = |name| variable(name).map(PathBuf::from);
-    let per_user = || from("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    from("SNAFFLE_CACHE").or_else(|| Some(per_user()?.join("snaffle")))
-}
-
 pub fn cache_dir(options: &Options) -> Result<PathBuf, Error> {
-    let chosen = options.cache_dir.clone().or_else(default_cache_dir);
+    let chosen = options
+        .cache_dir
+        .clone()
+        .or_else(snaffle_system::cache_folder);
     chosen.ok_or_else(|| {
         Error::NotFound("no home folder to keep models in: set SNAFFLE_CACHE".into())
     })

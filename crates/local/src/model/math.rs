@@ -1,18 +1,11 @@
 //! Arithmetic on rows, in plain loops that the compiler vectorises.
 //!
-//! Every result is summed in an order that the other rows of a batch cannot change.
+//! Every result is summed in an order that the other rows of a batch cannot change. A function under
+//! `multiversion` is compiled for several kinds of processor, and the right one is chosen at run time.
+
+use multiversion::multiversion;
 
 const LANES: usize = 8;
-
-/// `a * b + c`. Without the instruction for it, `mul_add` would be a slow library call.
-#[inline(always)]
-pub fn fma(a: f32, b: f32, c: f32) -> f32 {
-    if cfg!(any(target_feature = "fma", target_arch = "aarch64")) {
-        a.mul_add(b, c)
-    } else {
-        a * b + c
-    }
-}
 
 /// `e^x` to about six digits, for `x` clamped to ±80. Unlike `f32::exp`, it vectorises.
 #[inline(always)]
@@ -20,11 +13,11 @@ pub fn exp(x: f32) -> f32 {
     // Adding this rounds to a whole number, and leaves that number in the low bits.
     const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
     let x = x.clamp(-80.0, 80.0);
-    let shifted = fma(x, std::f32::consts::LOG2_E, ROUNDER);
-    let rest = fma(shifted - ROUNDER, -std::f32::consts::LN_2, x);
-    let mut series = 1.0 / 720.0;
+    let shifted = x.mul_add(std::f32::consts::LOG2_E, ROUNDER);
+    let rest = (shifted - ROUNDER).mul_add(-std::f32::consts::LN_2, x);
+    let mut series: f32 = 1.0 / 720.0;
     for term in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
-        series = fma(series, rest, term);
+        series = series.mul_add(rest, term);
     }
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
@@ -62,11 +55,12 @@ pub fn sum(values: &[f32]) -> f32 {
     fold(values, 0.0, |a, b| a + b, |a, b| a + b)
 }
 
+#[multiversion(targets("x86_64+avx2+fma"))]
 pub fn rms_norm(row: &[f32], weights: &[f32], epsilon: f32, out: &mut [f32]) {
     let squares = fold(
         row,
         0.0,
-        |total, value| fma(value, value, total),
+        |total, value| value.mul_add(value, total),
         |a, b| a + b,
     );
     let scale = (squares / row.len() as f32 + epsilon).sqrt().recip();
@@ -75,6 +69,7 @@ pub fn rms_norm(row: &[f32], weights: &[f32], epsilon: f32, out: &mut [f32]) {
     }
 }
 
+#[multiversion(targets("x86_64+avx2+fma"))]
 pub fn swiglu(gates: &[f32], values: &[f32], out: &mut [f32]) {
     for ((out, gate), value) in out.iter_mut().zip(gates).zip(values) {
         *out = gate / (1.0 + exp(-gate)) * value;

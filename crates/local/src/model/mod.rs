@@ -134,9 +134,9 @@ impl Model {
             for ((row, numbers), angles) in rows.iter().zip(qkv.iter_mut()).zip(&angles) {
                 if config.has_rope(index) {
                     let queries_and_keys = &mut numbers[..config.query_width() + config.kv_width()];
-                    queries_and_keys
-                        .chunks_exact_mut(config.head_size())
-                        .for_each(|head| math::rotate(head, angles));
+                    for head in queries_and_keys.chunks_exact_mut(config.head_size()) {
+                        math::rotate(head, angles);
+                    }
                 }
                 kv.write(
                     self.kernels,

@@ -34,15 +34,17 @@ impl Rows {
 
     pub fn scale(&mut self, factor: f32) {
         if factor != 1.0 {
-            self.numbers.iter_mut().for_each(|number| *number *= factor);
+            for number in self.numbers.iter_mut() {
+                *number *= factor;
+            }
         }
     }
 
     pub fn add(&mut self, other: &Rows, factor: f32) {
         for (row, other) in self.iter_mut().zip(other.iter()) {
-            row.iter_mut()
-                .zip(other)
-                .for_each(|(sum, value)| *sum += value * factor);
+            for (sum, value) in row.iter_mut().zip(other) {
+                *sum += value * factor;
+            }
         }
     }
 

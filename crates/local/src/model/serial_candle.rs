@@ -19,14 +19,19 @@ const VARIABLE: &str = "CANDLE_NUM_THREADS";
 #[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
 static BEFORE_MAIN: extern "C" fn() = start_empty_pool;
 
-/// A program that uses candle for its own ends can set the variable, and keep the pool.
+/// A program that uses candle for its own ends can set the variable, and keep the pool. One that loads this code
+/// when it has threads already must set it to 1 meanwhile, as the Python package does.
 extern "C" fn start_empty_pool() {
-    if std::env::var_os(VARIABLE).is_none() {
+    match std::env::var_os(VARIABLE) {
         // SAFETY: no other thread exists yet, and a pool of one starts none.
-        unsafe {
+        None => unsafe {
             std::env::set_var(VARIABLE, "1");
             candle_core::utils::barrier_pool();
             std::env::remove_var(VARIABLE);
+        },
+        Some(threads) if threads == "1" => {
+            candle_core::utils::barrier_pool();
         }
+        Some(_) => {}
     }
 }

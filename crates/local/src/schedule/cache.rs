@@ -74,7 +74,9 @@ impl Cache {
         if (tokens.len() + 1).div_ceil(PAGE) - already_held + spare > self.available() {
             return None;
         }
-        pages.iter().for_each(|&id| self.hold(id));
+        for &id in pages.iter() {
+            self.hold(id);
+        }
         if let Some(source) = partial {
             let shared = &tokens[pages.len() * PAGE..len];
             if self.pages[source].holders == 0 && self.pages[source].tokens == shared {

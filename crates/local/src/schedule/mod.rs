@@ -115,7 +115,9 @@ impl Scheduler {
         while let Ok(job) = jobs.recv() {
             self.enqueue(job);
             while !(self.running.is_empty() && self.waiting.is_empty()) {
-                jobs.try_iter().for_each(|job| self.enqueue(job));
+                for job in jobs.try_iter() {
+                    self.enqueue(job);
+                }
                 self.step();
             }
         }

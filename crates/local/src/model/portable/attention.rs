@@ -6,16 +6,13 @@
 use crate::model::attention::Reader;
 use crate::model::kernels::Visits;
 use crate::model::kv::PAGE;
-use crate::model::math::{self, fma};
+use crate::model::math;
 use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
+use multiversion::multiversion;
 
-/// Two vector registers' worth: with four queries, enough separate sums to keep the adders busy.
-const COLUMNS: usize = if cfg!(target_feature = "avx512f") {
-    32
-} else {
-    16
-};
+/// Two of AVX2's registers: with four queries, enough separate sums to keep the adders busy.
+const COLUMNS: usize = 16;
 
 pub fn remember(block: &mut [u16], slot: usize, key: &[f32], value: &[f32]) {
     let (keys, values) = block
@@ -67,83 +64,86 @@ impl RunningSoftmax {
         let (keys, values) = block.split_at(PAGE * self.size);
         let (fours, rest) = readers.as_chunks::<4>();
         for &four in fours {
-            self.add::<4, COLUMNS>(keys, values, four);
+            add::<4, COLUMNS>(self, keys, values, four);
         }
         match *rest {
-            [a] => self.add::<1, 32>(keys, values, [a]),
-            [a, b] => self.add::<2, 32>(keys, values, [a, b]),
-            [a, b, c] => self.add::<3, COLUMNS>(keys, values, [a, b, c]),
+            [a] => add::<1, 32>(self, keys, values, [a]),
+            [a, b] => add::<2, 32>(self, keys, values, [a, b]),
+            [a, b, c] => add::<3, COLUMNS>(self, keys, values, [a, b, c]),
             _ => {}
         }
     }
 
-    /// Works on `R` queries and `W` columns at a time: as many sums as fit in vector registers.
-    fn add<const R: usize, const W: usize>(
-        &mut self,
-        keys: &[f32],
-        values: &[f32],
-        readers: [Reader; R],
-    ) {
-        let size = self.size;
-        let queries = readers.map(|reader| &self.queries[reader.query * size..][..size]);
-        let mut weights = [[0.0; PAGE]; R];
-        for column in (0..PAGE).step_by(W) {
-            let scores = product::<R, W>(queries, keys, PAGE, column);
-            for (row, scores) in weights.iter_mut().zip(&scores) {
-                row[column..column + W].copy_from_slice(scores);
-            }
-        }
-        let fades: [f32; R] =
-            std::array::from_fn(|row| self.weigh(readers[row], &mut weights[row]));
-        for column in (0..size).step_by(W) {
-            let mixed =
-                product::<R, W>(weights.each_ref().map(|row| &row[..]), values, size, column);
-            for row in 0..R {
-                let sums = &mut self.sums[readers[row].query * size + column..][..W];
-                for (sum, &new) in sums.iter_mut().zip(&mixed[row]) {
-                    *sum = fma(*sum, fades[row], new);
-                }
-            }
-        }
-    }
-
-    /// Turns scores into weights, and returns the factor by which earlier pages now count less.
-    #[inline(never)]
-    fn weigh(&mut self, Reader { query, visible }: Reader, scores: &mut [f32; PAGE]) -> f32 {
-        // Weights below this add nothing, and could make slow subnormal numbers.
-        const FLOOR: f32 = -40.0;
-        if visible < PAGE {
-            scores[visible..].fill(f32::MIN);
-        }
-        let (before, here) = (self.peaks[query], math::max(scores));
-        let (peak, fade) = if here > before {
-            (here, math::exp((before - here).max(FLOOR)))
-        } else {
-            (before, 1.0)
-        };
-        for score in scores.iter_mut() {
-            let relative = *score - peak;
-            *score = if relative > FLOOR {
-                math::exp(relative)
-            } else {
-                0.0
-            };
-        }
-        self.peaks[query] = peak;
-        self.totals[query] = fma(self.totals[query], fade, math::sum(scores));
-        fade
-    }
-
     fn finish(mut self) -> Vec<f32> {
         for (sums, total) in self.sums.chunks_exact_mut(self.size).zip(self.totals) {
-            sums.iter_mut().for_each(|sum| *sum /= total);
+            for sum in sums.iter_mut() {
+                *sum /= total;
+            }
         }
         self.sums
     }
 }
 
+/// Works on `R` queries and `W` columns at a time: as many sums as fit in vector registers.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn add<const R: usize, const W: usize>(
+    softmax: &mut RunningSoftmax,
+    keys: &[f32],
+    values: &[f32],
+    readers: [Reader; R],
+) {
+    let size = softmax.size;
+    let queries = readers.map(|reader| &softmax.queries[reader.query * size..][..size]);
+    let mut weights = [[0.0; PAGE]; R];
+    for column in (0..PAGE).step_by(W) {
+        let scores = product::<R, W>(queries, keys, PAGE, column);
+        for (row, scores) in weights.iter_mut().zip(&scores) {
+            row[column..column + W].copy_from_slice(scores);
+        }
+    }
+    let fades: [f32; R] =
+        std::array::from_fn(|row| weigh(softmax, readers[row], &mut weights[row]));
+    for column in (0..size).step_by(W) {
+        let mixed = product::<R, W>(weights.each_ref().map(|row| &row[..]), values, size, column);
+        for row in 0..R {
+            let sums = &mut softmax.sums[readers[row].query * size + column..][..W];
+            for (sum, &new) in sums.iter_mut().zip(&mixed[row]) {
+                *sum = sum.mul_add(fades[row], new);
+            }
+        }
+    }
+}
+
+/// Turns scores into weights, and returns the factor by which earlier pages now count less.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn weigh(softmax: &mut RunningSoftmax, reader: Reader, scores: &mut [f32; PAGE]) -> f32 {
+    // Weights below this add nothing, and could make slow subnormal numbers.
+    const FLOOR: f32 = -40.0;
+    let Reader { query, visible } = reader;
+    if visible < PAGE {
+        scores[visible..].fill(f32::MIN);
+    }
+    let (before, here) = (softmax.peaks[query], math::max(scores));
+    let (peak, fade) = if here > before {
+        (here, math::exp((before - here).max(FLOOR)))
+    } else {
+        (before, 1.0)
+    };
+    for score in scores.iter_mut() {
+        let relative = *score - peak;
+        *score = if relative > FLOOR {
+            math::exp(relative)
+        } else {
+            0.0
+        };
+    }
+    softmax.peaks[query] = peak;
+    softmax.totals[query] = softmax.totals[query].mul_add(fade, math::sum(scores));
+    fade
+}
+
 /// `rows` times the `W` columns from `column` on of a matrix that is `width` wide.
-#[inline(never)]
+#[multiversion(targets("x86_64+avx2+fma"))]
 fn product<const R: usize, const W: usize>(
     rows: [&[f32]; R],
     matrix: &[f32],
@@ -158,7 +158,7 @@ fn product<const R: usize, const W: usize>(
         for (sums, row) in sums.iter_mut().zip(rows) {
             let factor = row[index];
             for (sum, &value) in sums.iter_mut().zip(line) {
-                *sum = fma(factor, value, *sum);
+                *sum = factor.mul_add(value, *sum);
             }
         }
     }
