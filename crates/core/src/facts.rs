@@ -1,6 +1,7 @@
 //! What rules may know of an episode: the real conversation, without examples, notes or refused turns.
 //! It is kept up to date as events arrive, so that consulting a rule never rereads the transcript.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
@@ -9,9 +10,9 @@ use minijinja::value::{Enumerator, Object, ObjectRepr, Serde};
 use sha2::{Digest, Sha256};
 use snaffle_calls::Toolset;
 
-use crate::hooks::HookStates;
+use crate::advice::Advice;
+use crate::hook_states::HookStates;
 use crate::profile::{Meaning, Profile, ToolRole};
-use crate::session::Advice;
 use crate::workspace::Workspace;
 use crate::{Call, Reply, ResultKind, Setup, Tool};
 
@@ -149,10 +150,7 @@ impl Facts {
             workspace: Workspace::new(&setup.system),
             agent: setup.agent.as_str().into(),
             system: setup.system.as_str().into(),
-            hook_states: setup
-                .tally
-                .as_ref()
-                .map_or_else(HookStates::default, |tally| HookStates::new(&tally.hooks)),
+            hook_states: HookStates::default(),
             advice: Advice::new(setup.has_helper),
             model: setup.model.clone(),
             steps: 0,
@@ -365,5 +363,33 @@ impl<'a> Context<'a> {
                 or_undefined(self.value.map(|value| Serde(value).into())),
             ),
         ])
+    }
+}
+
+/// With more calls before it in its reply, a call is judged as if no file were known.
+const MAX_EARLIER_CALLS: usize = 32;
+
+impl<'a> Context<'a> {
+    /// The workspace as `call` will find it, once the calls before it in its reply have run.
+    pub fn workspace_before(&self, call: &Call) -> Cow<'a, Workspace> {
+        let facts = self.facts;
+        let mut workspace = Cow::Borrowed(&facts.workspace);
+        let calls = self.reply.map_or(&[][..], |reply| &reply.calls);
+        let earlier: Vec<&Call> = calls
+            .iter()
+            .take_while(|other| !std::ptr::eq(*other, call))
+            .collect();
+        if earlier.len() > MAX_EARLIER_CALLS {
+            workspace.to_mut().forget_all();
+            return workspace;
+        }
+        for other in earlier {
+            if facts.role_of(other) != Some(ToolRole::Read) {
+                workspace
+                    .to_mut()
+                    .follow(&facts.profile, other, "", false, facts.exchanges.len());
+            }
+        }
+        workspace
     }
 }

@@ -3,11 +3,13 @@
 //! Nothing here does IO, reads a clock or awaits, so the runner, the proxy and a library's user all
 //! get the same behaviour from the same harness.
 
+mod advice;
 mod announcement;
 mod edits;
 mod estimate;
 mod facts;
 mod harness;
+mod hook_states;
 mod hooks;
 mod intervention;
 mod language;
@@ -15,16 +17,20 @@ mod launch;
 mod mechanisms;
 mod message;
 mod paths;
+mod pattern;
 mod profile;
 mod prose;
 mod repetition;
 mod replay;
 mod results;
 mod runbook;
+mod schema;
 mod secrets;
 mod session;
+mod setup;
 mod shell;
 mod skills;
+mod tally;
 mod text;
 mod text_actions;
 mod transcript;
@@ -42,14 +48,15 @@ pub use launch::{
     AgentCommand, AskedModel, Launch, LaunchError, LaunchProfile, Login, Overlay, Situation,
 };
 pub use message::{Arguments, Call, Message, Prices, Reply, Tool, Usage, View, has_repeated_keys};
+pub use profile::words_of;
 pub use replay::{ClientContext, Replay};
 pub use results::ResultKind;
 pub use secrets::{mask_json, mask_secrets};
-pub use session::{
-    Enforcement, Input, Outline, Piece, Session, SessionError, Setup, Steering, Step, Tally,
-};
 pub use session::{HookAnswer, HookLimit, HookProfile, HookedSession};
+pub use session::{Outline, Piece, Session, SessionError, Steering, Step};
+pub use setup::{Enforcement, Setup};
 pub use skills::write_example;
-pub use text::{mentions, names_in, shorten};
+pub use tally::Tally;
+pub use text::{mentions, names_in, repeats_note, shorten};
 pub use text_actions::TextActions;
-pub use transcript::{Event, Fate, StopReason, Transcript};
+pub use transcript::{Event, Fate, Input, StopReason, Transcript};

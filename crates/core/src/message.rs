@@ -3,8 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ResultKind;
-
 /// A tool offered to the model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -309,14 +307,6 @@ impl Message {
             *is_error = failed;
         }
         self
-    }
-
-    /// How the call that this answers turned out: by its flag, or else by the look of its text.
-    pub fn result_kind(&self) -> ResultKind {
-        match self {
-            Self::Tool { is_error: true, .. } => ResultKind::Failed,
-            other => ResultKind::of(&other.to_text()),
-        }
     }
 
     /// What it says, with any calls.

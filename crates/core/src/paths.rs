@@ -1,5 +1,7 @@
 //! Paths as text. The core has no file system, so links are not followed.
 
+/// Stands in a word for the `$` of an expansion, so that a quoted `$` is not taken for one.
+pub(crate) const UNKNOWN: char = '\u{fffc}';
 pub(crate) const TEMPORARY_FOLDERS: [&str; 5] = [
     "/tmp",
     "/var/tmp",
@@ -49,7 +51,7 @@ pub(crate) fn is_absolute(path: &str) -> bool {
 
 /// Whether it depends on a variable or on another command's output.
 pub(crate) fn is_unknown(path: &str) -> bool {
-    path.contains(crate::shell::UNKNOWN)
+    path.contains(UNKNOWN)
 }
 
 pub(crate) fn has_wildcard(path: &str) -> bool {

@@ -6,7 +6,8 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::language::Pattern;
+use crate::Message;
+use crate::pattern::Pattern;
 
 /// Tools announce failure at the top; further down, the word "error" is usually data.
 const HEAD_BYTES: usize = 300;
@@ -25,6 +26,16 @@ pub enum ResultKind {
     Content,
     Empty,
     Failed,
+}
+
+impl Message {
+    /// How the call that this answers turned out: by its flag, or else by the look of its text.
+    pub fn result_kind(&self) -> ResultKind {
+        match self {
+            Self::Tool { is_error: true, .. } => ResultKind::Failed,
+            other => ResultKind::of(&other.to_text()),
+        }
+    }
 }
 
 impl ResultKind {

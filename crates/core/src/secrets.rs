@@ -96,14 +96,22 @@ pub fn mask_json(value: &mut Value) {
                 *text = masked;
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(mask_json),
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                mask_json(item);
+            }
+        }
         Value::Object(fields) => {
             for (name, field) in fields {
                 let is_token = name.eq_ignore_ascii_case("token")
                     && field
                         .as_str()
                         .is_some_and(|text| TOKEN_VALUE.is_match(text));
-                let singular = name.strip_suffix('s').filter(|_| field.is_array());
+                let singular = if field.is_array() {
+                    name.strip_suffix('s')
+                } else {
+                    None
+                };
                 if is_token
                     || SECRET_FIELD.is_match(name)
                     || singular.is_some_and(|name| SECRET_FIELD.is_match(name))
@@ -122,7 +130,11 @@ pub fn mask_json(value: &mut Value) {
 fn mask_whole(value: &mut Value) {
     match value {
         Value::String(_) | Value::Number(_) => *value = MASK.into(),
-        Value::Array(items) => items.iter_mut().for_each(mask_whole),
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                mask_whole(item);
+            }
+        }
         _ => mask_json(value),
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::language::Pattern;
+use crate::pattern::Pattern;
 use crate::{Call, Message, Reply, Tool};
 
 /// The `[text]` table. With it, the harness also applies to requests that offer no tools.

@@ -2,7 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Input, Intervention, Message, Reply, Tool, Usage, View};
+use crate::{Intervention, Message, Reply, Tally, Tool, Usage, View};
+
+/// What happened since the last step. The same inputs always give the same session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Input {
+    /// The client's new messages: user turns and tool results. Assistant turns among them are
+    /// history, and are taken as they are.
+    Messages(Vec<Message>),
+    /// The model's answer to [`Step::Ask`](crate::Step::Ask).
+    Reply(Reply),
+    /// A helper model's answer to [`Step::Consult`](crate::Step::Consult), or `None` if it gave none.
+    Advice(Option<Reply>),
+}
 
 /// What became of a model's reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +65,10 @@ pub enum Event {
     /// The client's tools from here on.
     Tools {
         tools: Vec<Tool>,
+    },
+    /// What guards had counted in another part of the client's session, which this episode goes on from.
+    Counted {
+        tally: Tally,
     },
     /// A message from the client: a user turn, a tool result or history. `shown` is the model's version, if it differs.
     Received {
@@ -166,6 +184,7 @@ impl Event {
                 fate: Fate::Vetoed,
             } if for_model => Message::Assistant(reply.clone()),
             Self::Generated { .. }
+            | Self::Counted { .. }
             | Self::Consulted { .. }
             | Self::Intervention(_)
             | Self::Stop { .. } => return,

@@ -64,9 +64,8 @@ pub(crate) fn translated(headers: &HeaderMap) -> HeaderMap {
     let mut headers = passed(headers);
     headers.remove("anthropic-version");
     headers.remove("anthropic-beta");
-    if let Some(key) = headers
-        .remove("x-api-key")
-        .filter(|_| !headers.contains_key(AUTHORIZATION))
+    if let Some(key) = headers.remove("x-api-key")
+        && !headers.contains_key(AUTHORIZATION)
         && let Ok(bearer) = HeaderValue::from_bytes(&[b"Bearer ", key.as_bytes()].concat())
     {
         headers.insert(AUTHORIZATION, bearer);

@@ -174,7 +174,9 @@ fn pieces(text: &str) -> Vec<Piece<'_>> {
                 .filter(|c| c.is_alphabetic())
                 .count()
                 == 2;
-        if let Some(length) = text[from..].find(quote).filter(|_| !is_apostrophe) {
+        if let Some(length) = text[from..].find(quote)
+            && !is_apostrophe
+        {
             from += length + 1;
             pieces.push(Piece {
                 text: &text[start..open],

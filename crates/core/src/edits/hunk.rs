@@ -155,7 +155,9 @@ impl Placed {
                     None => mark = Mark::Remove,
                 }
             }
-            if let Some(text) = file.get(at).filter(|_| at < self.range.end) {
+            if let Some(text) = file.get(at)
+                && at < self.range.end
+            {
                 lines.push(Line::new(mark, text));
             }
         }

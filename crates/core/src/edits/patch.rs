@@ -223,7 +223,9 @@ impl Patch {
                 .last()
                 .is_some_and(|last| last.hunks.is_empty());
             let is_inner_end = line.starts_with('+') && place < lines.len();
-            if let Some(directive) = Directive::read(line).filter(|_| !is_inner_end) {
+            if let Some(directive) = Directive::read(line)
+                && !is_inner_end
+            {
                 let is_misplaced = match directive {
                     Directive::Begin => place > 1,
                     Directive::End => place < lines.len(),

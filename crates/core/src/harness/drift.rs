@@ -197,17 +197,19 @@ impl Harness {
         self.rules.iter().filter_map(drift).collect()
     }
 
-    /// The guards that cover none of these tools, as after a tool was renamed.
-    pub fn idle_guards(&self, tools: &[Tool]) -> Vec<Drift> {
-        let mut idle = Vec::new();
+    /// [`Self::drift`], and the guards that cover none of these tools, as after a tool was renamed.
+    pub fn drift_to_report(&self, tools: &[Tool]) -> Vec<Drift> {
+        let mut drifts = self.drift(tools);
         for rule in self.rules.iter().filter(|rule| rule.guards_calls()) {
             let Some(covered) = &rule.controls.tools else {
                 continue;
             };
-            if !tools.is_empty() && !tools.iter().any(|tool| covered.matches(&tool.name)) {
+            let is_idle =
+                !tools.is_empty() && !tools.iter().any(|tool| covered.matches(&tool.name));
+            if is_idle && drifts.iter().all(|drift| drift.rule != rule.id) {
                 let reason =
                     "drift: the agent offers none of its `tools`, so it guards nothing".to_owned();
-                idle.push(Drift {
+                drifts.push(Drift {
                     rule: rule.id.clone(),
                     reason,
                     is_quieter: false,
@@ -215,7 +217,7 @@ impl Harness {
                 });
             }
         }
-        idle
+        drifts
     }
 
     /// The rules that fire far more or less often than they did, with the model that they were fitted to.

@@ -141,7 +141,11 @@ pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> Option<(Manifest
                 line: line_at(start),
                 ..rule
             }),
-            Err(causes) => causes.into_iter().for_each(report),
+            Err(causes) => {
+                for cause in causes {
+                    report(cause);
+                }
+            }
         }
     }
     let mut inherited: Vec<Rule> = Vec::new();

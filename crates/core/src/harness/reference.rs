@@ -97,9 +97,9 @@ pub fn manifest_schema() -> Value {
         json!({"type": "array", "items": {"oneOf": CATALOGUE.iter().map(rule).collect::<Value>()}});
     schema["properties"]["switch"] =
         json!({"type": "array", "items": nested(schemars::schema_for!(Switch))});
-    tables()
-        .into_iter()
-        .for_each(|(name, table)| schema["properties"][name] = nested(table));
+    for (name, table) in tables() {
+        schema["properties"][name] = nested(table);
+    }
     schema["$defs"] = controls["$defs"].clone();
     schema["$defs"]["controls"] = json!({"properties": controls["properties"]});
     schema

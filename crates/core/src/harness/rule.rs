@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Grant;
-use crate::language::{Expr, Globs, Template};
+use crate::language::{Expr, Template};
 use crate::mechanisms::{Behaviour, CATALOGUE};
+use crate::pattern::Globs;
 
 pub(crate) struct Rule {
     pub id: String,

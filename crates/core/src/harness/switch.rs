@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::rule::{Mode, Rule};
 use crate::Layer;
-use crate::language::Globs;
+use crate::pattern::Globs;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -113,7 +113,7 @@ pub(crate) struct Expr {
     compiled: Expression<'static, 'static>,
 }
 
-super::string_schema!(Expr, "expression");
+crate::schema::string_schema!(Expr, "expression");
 
 impl TryFrom<String> for Expr {
     type Error = String;
@@ -165,7 +165,7 @@ impl Expr {
 #[serde(try_from = "String")]
 pub(crate) struct Template(Box<Environment<'static>>);
 
-super::string_schema!(Template, "template");
+crate::schema::string_schema!(Template, "template");
 
 impl TryFrom<String> for Template {
     type Error = String;

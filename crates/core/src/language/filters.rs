@@ -6,7 +6,8 @@ use std::collections::HashMap;
 use minijinja::{Environment, Error, ErrorKind, Value};
 
 use super::dates::seconds_between;
-use super::{Pattern, limits};
+use super::limits;
+use crate::pattern::Pattern;
 
 const CACHED_PATTERNS: usize = 256;
 

@@ -1,12 +1,12 @@
 //! The profiles as they are written in `profiles/NAME/tools.toml`.
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Deserialize;
 
 use super::{Meaning, ToolRole};
+use crate::pattern::LazyPattern;
 
 /// In the order in which they are tried.
 pub(super) static AGENTS: LazyLock<[Agent; 6]> = LazyLock::new(|| {
@@ -117,30 +117,4 @@ pub(crate) struct Reads {
     pub silent_limits: Vec<usize>,
     pub data_extensions: Vec<String>,
     pub project: LazyPattern,
-}
-
-/// A shipped regular expression. It is compiled when first used, since a process needs few of them.
-#[derive(Deserialize)]
-#[serde(from = "String")]
-pub(crate) struct LazyPattern {
-    source: String,
-    compiled: OnceLock<Regex>,
-}
-
-impl From<String> for LazyPattern {
-    fn from(source: String) -> Self {
-        Self {
-            source,
-            compiled: OnceLock::new(),
-        }
-    }
-}
-
-impl std::ops::Deref for LazyPattern {
-    type Target = Regex;
-
-    fn deref(&self) -> &Regex {
-        self.compiled
-            .get_or_init(|| Regex::new(&self.source).expect("a shipped pattern compiles"))
-    }
 }

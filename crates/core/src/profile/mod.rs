@@ -12,9 +12,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::data::{AGENTS, Agent, FALLBACK};
-pub(crate) use self::data::{LazyPattern, Reads, Rewriting};
+pub(crate) use self::data::{Reads, Rewriting};
 pub(crate) use self::shape::ToolShape;
-use self::shape::{is_same_name, words_of};
+use self::shape::is_same_name;
+pub use self::shape::words_of;
 use crate::{Call, Tool};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

@@ -75,7 +75,7 @@ pub(super) fn is_same_name(one: &str, other: &str) -> bool {
 }
 
 /// `readFile` and `read_file` both have `read` and `file`.
-pub(super) fn words_of(name: &str) -> Vec<String> {
+pub fn words_of(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut follows_lowercase = false;
     for letter in name.chars() {

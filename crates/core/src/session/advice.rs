@@ -1,47 +1,8 @@
-//! Questions for a helper model. A rule asks as if the answer were at hand. If it is not, the whole step is thrown
-//! away, and taken again once the driver has fetched it.
+//! Taking a step again once the helper model has answered.
 
-use std::collections::HashMap;
-use std::sync::OnceLock;
-
-use sha2::{Digest, Sha256};
-
-use super::{Input, Session, SessionError, Step};
-use crate::Event;
-
-#[derive(Clone)]
-pub(crate) struct Advice {
-    has_helper: bool,
-    answers: HashMap<String, Option<String>>,
-    wanted: OnceLock<String>,
-}
-
-fn key(question: &str) -> String {
-    format!("{:.16x}", Sha256::digest(question))
-}
-
-impl Advice {
-    pub fn new(has_helper: bool) -> Self {
-        Self {
-            has_helper,
-            answers: HashMap::new(),
-            wanted: OnceLock::new(),
-        }
-    }
-
-    pub fn has_helper(&self) -> bool {
-        self.has_helper
-    }
-
-    /// The helper's whole answer, if there is a helper and it gave one.
-    pub fn ask(&self, question: String) -> Option<&str> {
-        let known = self.answers.get(&key(&question));
-        if known.is_none() && self.has_helper {
-            self.wanted.get_or_init(|| question);
-        }
-        known?.as_deref()
-    }
-}
+use super::{Session, SessionError, Step};
+use crate::advice::key;
+use crate::{Event, Input};
 
 impl Session {
     pub(super) fn advance_with_helper(&mut self, input: Input) -> Result<Step, SessionError> {

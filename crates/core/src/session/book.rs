@@ -93,7 +93,11 @@ impl Book {
             let switched = switch
                 .filter(|switch| switch.mode == Mode::Observe)
                 .map(Switch::reason);
-            let too_frequent = setup.benched.get(&rule.id).filter(|_| !rule.is_guard());
+            let too_frequent = if !rule.is_guard() {
+                setup.benched.get(&rule.id)
+            } else {
+                None
+            };
             let beyond_hooks = agent_hooks
                 .and_then(|_| limits::why_it_only_observes(rule))
                 .map(str::to_owned);

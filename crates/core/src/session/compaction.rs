@@ -99,7 +99,7 @@ impl Session {
                     format!("t{}", self.archive.turns.len() + place + 1),
                     &view.messages[range.clone()],
                 );
-                let full_window = economy.window.filter(|_| is_full);
+                let full_window = if is_full { economy.window } else { None };
                 let mut text = digest(
                     compact,
                     &id,
@@ -109,8 +109,9 @@ impl Session {
                     summarize,
                     full_window,
                 );
-                self.runbook_reminders()
-                    .for_each(|reminder| append_paragraph(&mut text, &reminder));
+                for reminder in self.runbook_reminders() {
+                    append_paragraph(&mut text, &reminder);
+                }
                 vec![
                     Message::Assistant(Reply::text("I have taken several steps.")),
                     Message::user(marked(&text)),

@@ -101,7 +101,9 @@ impl Session {
                 awaited: None,
                 command: None,
             };
-            if let Some((_, place)) = self.archive.tool.as_ref().filter(|_| self.is_recall(call)) {
+            if let Some((_, place)) = self.archive.tool.as_ref()
+                && self.is_recall(call)
+            {
                 part.observation = escape_marker(&self.recall(call));
                 let act = Act::new(Effect::Recall, call, &part.observation);
                 self.book.record(

@@ -171,9 +171,11 @@ impl Session {
             let Behaviour::Memory(mechanism) = &rule.1.behaviour else {
                 continue;
             };
-            let context = match self.facts.newest().filter(|_| source == Source::Result) {
-                Some(exchange) => Context::new(&self.facts).about(&exchange.call),
-                None => Context::new(&self.facts),
+            let context = match self.facts.newest() {
+                Some(exchange) if source == Source::Result => {
+                    Context::new(&self.facts).about(&exchange.call)
+                }
+                _ => Context::new(&self.facts),
             };
             let Some(learned) = self.book.consult(rule, context, |context| {
                 mechanism.learn(context, source, text)

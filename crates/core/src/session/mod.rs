@@ -18,22 +18,21 @@ mod staying;
 mod tally;
 mod text_only;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-pub(crate) use advice::Advice;
 pub use hooked::{HookAnswer, HookLimit, HookProfile, HookedSession};
 pub use outline::{Outline, Piece};
-pub use protocol::{Enforcement, Input, SessionError, Setup, Steering, Step};
-pub(crate) use recall::result_id;
-pub(crate) use staying::KnownNames;
-pub use tally::Tally;
+pub use protocol::{SessionError, Steering, Step};
 
 use self::book::{Act, Book};
 use crate::facts::{Context, Facts};
 use crate::mechanisms::Behaviour;
 use crate::mechanisms::savers::Economy;
-use crate::{Call, Effect, Event, Harness, Reply, StopReason, Transcript, View};
+use crate::{
+    Call, Effect, Enforcement, Event, Harness, Input, Reply, Setup, StopReason, Tally, Transcript,
+    View,
+};
 
 /// One episode under one harness.
 ///
@@ -84,7 +83,9 @@ pub struct Session {
     enforcement: Enforcement,
     /// For an agent that writes its actions as text: the model's view in that form.
     text_view: Option<View>,
-    /// The tally that the session began with, until its first messages have been read.
+    /// How many calls of each tool the client has been given.
+    handed: BTreeMap<String, u64>,
+    /// A tally that has been taken over, until the next messages have been read.
     earlier: Option<Tally>,
 }
 
@@ -111,7 +112,8 @@ impl Session {
                 window: setup.window,
                 prices: setup.prices,
             },
-            earlier: setup.tally.clone(),
+            handed: BTreeMap::new(),
+            earlier: None,
             text_view: text_actions.map(|_| View::default()),
             facts: Facts::new(&setup),
             book: Book::new(&harness, setup),
@@ -145,10 +147,12 @@ impl Session {
             _ => None,
         });
         for input in transcript.inputs() {
-            if let Some(Event::Tools { tools }) =
-                transcript.events().get(session.transcript().events().len())
-            {
-                session.change_tools(tools);
+            loop {
+                match transcript.events().get(session.transcript().events().len()) {
+                    Some(Event::Tools { tools }) => session.change_tools(tools),
+                    Some(Event::Counted { tally }) => session.take_over(tally.clone()),
+                    _ => break,
+                }
             }
             let mut step = session.advance(input)?;
             while matches!(step, Step::Consult(_)) {
@@ -253,6 +257,9 @@ impl Session {
     /// Notes a reply that the client has, or is about to have.
     fn expect_results(&mut self, reply: &Reply) {
         self.facts.add_words(&reply.text);
+        for call in &reply.calls {
+            *self.handed.entry(call.name.clone()).or_default() += 1;
+        }
         self.pending = reply
             .calls
             .iter()

@@ -181,9 +181,11 @@ impl Session {
                     probe_of: Some(rule.0),
                 }));
             }
-            Amendment::Several(all) => all
-                .into_iter()
-                .for_each(|amendment| self.amend(rule, amendment, draft)),
+            Amendment::Several(all) => {
+                for amendment in all {
+                    self.amend(rule, amendment, draft);
+                }
+            }
             Amendment::System(_) | Amendment::Task(_) => {}
         }
     }
@@ -225,11 +227,11 @@ impl Session {
                 context,
                 Act::new(Effect::Skill, "", &skill.name),
             ) {
-                skill.examples.iter().for_each(|message| {
+                for message in skill.examples.iter() {
                     self.book.write(Event::Hidden {
                         message: message.clone(),
-                    })
-                });
+                    });
+                }
                 procedures.extend((!skill.procedure.is_empty()).then(|| skill.procedure.clone()));
             }
         }

@@ -105,7 +105,10 @@ impl Session {
     }
 
     fn identity_of_reply<'m>(&self, reply: &'m Reply) -> Option<Identity<'m>> {
-        let call = reply.calls.first().filter(|_| !self.is_text_only())?;
+        if self.is_text_only() {
+            return None;
+        }
+        let call = reply.calls.first()?;
         Some(Identity::FirstCall(&call.id))
     }
 
@@ -186,10 +189,9 @@ impl Session {
             return (0..client.len()).map(Some).collect();
         }
         let mut places: HashMap<_, VecDeque<usize>> = HashMap::new();
-        recorded
-            .iter()
-            .enumerate()
-            .for_each(|(place, key)| places.entry(*key).or_default().push_back(place));
+        for (place, key) in recorded.iter().enumerate() {
+            places.entry(*key).or_default().push_back(place);
+        }
         let mut previous: Option<usize> = None;
         let align = |key: Option<_>| {
             previous = match key {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::Session;
+use crate::mechanisms::savers::result_id;
 use crate::{Call, Tool, shorten};
 
 const PAGE_BYTES: usize = 8000;
@@ -20,11 +21,6 @@ pub(super) struct Archive {
     pub recalls_this_turn: u32,
 }
 
-/// The id by which the result of the exchange at `place` is recalled.
-pub(crate) fn result_id(place: usize) -> String {
-    format!("r{}", place + 1)
-}
-
 impl Session {
     /// Declares the tool from the first turn, since adding it later would spoil the prefix cache.
     pub(super) fn offer_recall(&mut self, tools: &mut Vec<Tool>) -> bool {
@@ -32,7 +28,10 @@ impl Session {
         let remover =
             rules.find(|rule| rule.1.behaviour.removes_text() && self.book.is_live(*rule));
         // A text-only agent could not call it.
-        let Some((place, _)) = remover.filter(|_| self.harness.text_actions().is_none()) else {
+        if self.harness.text_actions().is_some() {
+            return false;
+        }
+        let Some((place, _)) = remover else {
             return false;
         };
         let name = if tools.iter().any(|tool| tool.name == "recall") {

@@ -99,9 +99,9 @@ impl Session {
             if let Some(words) = veto.stand_in {
                 answers.insert(0, Message::Assistant(Reply::text(words)));
             }
-            answers
-                .into_iter()
-                .for_each(|message| self.book.write(Event::Hidden { message }));
+            for message in answers {
+                self.book.write(Event::Hidden { message });
+            }
         }
         if may_end_turn && self.retries_are_spent() && self.queued.is_empty() {
             let reply = Reply::text(self.harness.refusal());
@@ -158,9 +158,9 @@ impl Session {
             Narrowing::Tools(_) | Narrowing::OtherTool => tools.retain(|tool| tool.name != refused),
             Narrowing::Values { argument, values } => {
                 tools.retain(|tool| tool.name == refused);
-                tools
-                    .iter_mut()
-                    .for_each(|tool| restrict(tool, argument, values));
+                for tool in tools.iter_mut() {
+                    restrict(tool, argument, values);
+                }
             }
         }
         self.steering.allowed =

@@ -305,10 +305,11 @@ impl Session {
                 walk.try_to_finish()
             };
             let is_held = !matches!(outcome, Ok(None));
-            let way_out = runbook
-                .give_up
-                .as_ref()
-                .filter(|_| is_held && is_last_chance);
+            let way_out = if is_held && is_last_chance {
+                runbook.give_up.as_ref()
+            } else {
+                None
+            };
             if let Some(state) = way_out {
                 walk.enter(state);
             }

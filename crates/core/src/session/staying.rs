@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::mechanisms::savers::KnownNames;
 use crate::{Message, names_in};
 
 /// It is extended as that part grows, so that a long episode does not read it again at every turn.
@@ -44,20 +45,4 @@ fn names_of(messages: &[Message]) -> HashSet<String> {
         names.extend(names_in(&message.to_text()).map(str::to_owned));
     }
     names
-}
-
-/// The names that are in sight while a digest is written.
-pub(crate) struct KnownNames {
-    settled: Arc<HashSet<String>>,
-    later: HashSet<String>,
-}
-
-impl KnownNames {
-    pub fn contains(&self, name: &str) -> bool {
-        self.settled.contains(name) || self.later.contains(name)
-    }
-
-    pub fn extend(&mut self, names: impl IntoIterator<Item = String>) {
-        self.later.extend(names);
-    }
 }

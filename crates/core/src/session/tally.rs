@@ -1,23 +1,13 @@
-//! What guards have counted. It outlives the history that a client trims away.
+//! Carrying totals from one part of a conversation to another.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::Session;
-
-/// The running totals of a conversation.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
-    /// The state of each hook file.
-    pub(crate) hooks: BTreeMap<String, serde_json::Value>,
-    /// How often each tool has been called with success.
-    called: BTreeMap<String, i64>,
-}
+use crate::hook_states::HookStates;
+use crate::{Event, Tally};
 
 impl Session {
-    /// What a later part of this conversation starts from, as [`Setup::tally`](super::Setup::tally).
     pub fn tally(&self) -> Tally {
         let mut called: BTreeMap<String, i64> = self
             .facts
@@ -32,10 +22,18 @@ impl Session {
         Tally {
             hooks: self.facts.hook_states.by_file(),
             called,
+            handed: self.handed.clone(),
         }
     }
 
-    /// Takes over the earlier counts, once the first messages have been read. The calls among those are in both.
+    /// Goes on from the totals of another part of the conversation. Call it just before giving the next messages.
+    pub fn take_over(&mut self, tally: Tally) {
+        self.facts.hook_states = HookStates::new(&tally.hooks);
+        self.earlier = Some(tally.clone());
+        self.book.write(Event::Counted { tally });
+    }
+
+    /// Takes over the earlier counts, once the next messages have been read. The calls among those are in both.
     pub(super) fn take_over_counts(&mut self) {
         let Some(earlier) = self.earlier.take() else {
             return;
@@ -47,6 +45,10 @@ impl Session {
                 .and_then(minijinja::Value::as_i64)
                 .unwrap_or(0);
             called.insert(tool, count.max(in_history).into());
+        }
+        for (tool, count) in earlier.handed {
+            let in_history = self.handed.entry(tool).or_default();
+            *in_history = count.max(*in_history);
         }
     }
 }

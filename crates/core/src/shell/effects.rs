@@ -64,8 +64,7 @@ impl Command {
             return true;
         }
         let line = self.line();
-        let is_harmless =
-            || COMMANDS.read_only.is_match(&line) || crate::verify::runner_of(self).is_some();
+        let is_harmless = || COMMANDS.read_only.is_match(&line) || super::runner_of(self).is_some();
         let is_unpacking = COMMANDS.destination_options.contains_key(self.program());
         (self.changes_by_program().is_some() && !is_unpacking)
             || (is_harmless() && !COMMANDS.rewriting_option.is_match(&line))
@@ -115,10 +114,10 @@ impl Command {
         let [output] = &self.outputs[..] else {
             return None;
         };
-        let text = self
-            .input
-            .as_deref()
-            .filter(|_| self.words == ["cat"] && self.is_input_exact && !output.appends)?;
+        if self.words != ["cat"] || !self.is_input_exact || output.appends {
+            return None;
+        }
+        let text = self.input.as_deref()?;
         Some((paths::resolve(&self.directory, &output.path), text))
     }
 
@@ -254,10 +253,8 @@ impl Command {
     fn patches(&self) -> Vec<FileChange> {
         let text = self.input.as_ref().or(self.words.last());
         let mut changes = text.map(|text| patched_files(text)).unwrap_or_default();
-        if let Some(file) = self
-            .operands()
-            .first()
-            .filter(|_| self.program() == "patch")
+        if let Some(file) = self.operands().first()
+            && self.program() == "patch"
         {
             changes.push(FileChange::new(*file, ChangeKind::Modify));
         }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use crate::paths;
-use crate::profile::LazyPattern;
+use crate::pattern::LazyPattern;
 
 pub(crate) static COMMANDS: LazyLock<Commands> = LazyLock::new(|| {
     toml::from_str(include_str!("../../profiles/commands.toml")).expect("the shipped table loads")

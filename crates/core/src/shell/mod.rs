@@ -4,14 +4,14 @@ mod effects;
 mod knowledge;
 mod parse;
 mod script;
+mod testing;
 
 pub(crate) use self::effects::{ChangeKind, FileChange};
 pub(crate) use self::knowledge::COMMANDS;
 pub(crate) use self::script::Script;
-use crate::paths;
+pub(crate) use self::testing::{TESTS, runner_of};
+use crate::paths::{self, UNKNOWN};
 
-/// Stands in a word for the `$` of an expansion, so that a quoted `$` is not taken for one.
-pub(crate) const UNKNOWN: char = '\u{fffc}';
 const MAX_NESTING: usize = 8;
 
 /// What joins a command to the next.

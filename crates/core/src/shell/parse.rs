@@ -110,7 +110,9 @@ impl Parser<'_> {
         let command = std::mem::take(command);
         if command.words.is_empty() && command.outputs.is_empty() {
             // As in `(a) | b`, where the joint belongs to the last command of the group.
-            if let Some(last) = self.commands.last_mut().filter(|_| joint != Joint::Then) {
+            if let Some(last) = self.commands.last_mut()
+                && joint != Joint::Then
+            {
                 last.joint = joint;
             }
             return;

@@ -167,7 +167,9 @@ impl Script {
                 for name in &rest[1..] {
                     self.remember(name, None);
                 }
-                if let Some(name) = rest.get(1).filter(|_| word == "for") {
+                if let Some(name) = rest.get(1)
+                    && word == "for"
+                {
                     self.remember(name, only_value);
                 }
                 start = command.words.len();
@@ -236,7 +238,9 @@ fn inner_line(command: &Command) -> Option<String> {
 fn skip_git_options(command: &mut Command) {
     let mut end = 1;
     while let Some(option) = command.words.get(end).filter(|word| word.starts_with('-')) {
-        if let Some(directory) = command.words.get(end + 1).filter(|_| option == "-C") {
+        if let Some(directory) = command.words.get(end + 1)
+            && option == "-C"
+        {
             command.directory = paths::resolve(&command.directory, directory);
         }
         end += if matches!(option.as_str(), "-C" | "-c" | "--git-dir" | "--work-tree") {

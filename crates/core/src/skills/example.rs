@@ -26,10 +26,9 @@ pub fn write_example(messages: &[Message]) -> String {
                 if !reply.text.is_empty() || reply.calls.is_empty() {
                     add("assistant", &reply.text);
                 }
-                reply
-                    .calls
-                    .iter()
-                    .for_each(|call| add("call", &call.to_string()));
+                for call in reply.calls.iter() {
+                    add("call", &call.to_string());
+                }
             }
         }
     }

@@ -64,9 +64,9 @@ impl Index {
         for (id, terms) in &documents {
             let saturation = K1 * (1.0 - B + B * terms.len() as f64 / mean_length);
             let mut frequencies: BTreeMap<&String, f64> = BTreeMap::new();
-            terms
-                .iter()
-                .for_each(|term| *frequencies.entry(term).or_default() += 1.0);
+            for term in terms.iter() {
+                *frequencies.entry(term).or_default() += 1.0;
+            }
             for (term, frequency) in frequencies {
                 weights
                     .entry(term.clone())
@@ -77,7 +77,9 @@ impl Index {
         for holders in weights.values_mut() {
             let holding = holders.len() as f64;
             let rarity = (1.0 + (count - holding + 0.5) / (holding + 0.5)).ln();
-            holders.iter_mut().for_each(|(_, weight)| *weight *= rarity);
+            for (_, weight) in holders.iter_mut() {
+                *weight *= rarity;
+            }
         }
         Self { weights }
     }

@@ -1,10 +1,10 @@
 //! Finding how the project is tested, from what the conversation shows.
 
 use super::runs::{Outcome, Run, WINDOW};
-use super::{TESTS, runner_of};
 use crate::facts::{Exchange, Facts};
 use crate::profile::ToolRole;
 use crate::shell::{COMMANDS, Command, Script};
+use crate::shell::{TESTS, runner_of};
 
 const MAX_COMMAND_BYTES: usize = 200;
 const MAX_STATED: usize = 20;

@@ -1,12 +1,10 @@
 //! Whether the project's tests have passed since the last edit.
 
 mod discover;
-mod knowledge;
 mod runs;
 
 pub(crate) use self::discover::is_checkable;
 use self::discover::{Expected, Strictness};
-pub(crate) use self::knowledge::{TESTS, runner_of};
 use self::runs::{Outcome, Run};
 use crate::facts::Facts;
 

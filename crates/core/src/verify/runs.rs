@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{TESTS, runner_of};
 use crate::facts::{Exchange, Facts};
 use crate::profile::{Meaning, ToolRole};
 use crate::shell::{COMMANDS, Command, Joint, readable};
+use crate::shell::{TESTS, runner_of};
 use crate::shorten;
 use crate::workspace::{Activity, EditPlace};
 

@@ -4,8 +4,8 @@ use super::reading::{self, Extent, Shown};
 use super::{Activity, EditPlace, KnownFile, Workspace};
 use crate::edits::{Patch, Replacement};
 use crate::profile::{self, Meaning, Profile, Rewriting, ToolRole, ToolUse};
+use crate::shell::TESTS;
 use crate::shell::{COMMANDS, ChangeKind, Command, FileChange, Script};
-use crate::verify::TESTS;
 use crate::{Call, paths};
 
 /// A call's result.
@@ -108,9 +108,8 @@ impl Workspace {
                 self.forget(&path);
             }
         }
-        if let Some(path) = used
-            .text(Meaning::Path)
-            .filter(|_| outcome.text.contains("cat -n"))
+        if let Some(path) = used.text(Meaning::Path)
+            && outcome.text.contains("cat -n")
             && let Some(snippet) = reading::numbered(outcome.text, Extent::Part)
         {
             self.see(path, &snippet);
@@ -158,9 +157,8 @@ impl Workspace {
                 outcome,
             );
         }
-        if let Some(output) = profile
-            .exact_output(outcome.text)
-            .filter(|_| !outcome.failed)
+        if let Some(output) = profile.exact_output(outcome.text)
+            && !outcome.failed
         {
             self.see_output(script, output);
         }
@@ -214,10 +212,11 @@ impl Workspace {
         place: EditPlace,
         outcome: Outcome,
     ) {
-        let patch = command
-            .input
-            .as_deref()
-            .filter(|_| command.program() == "apply_patch" && !outcome.failed);
+        let patch = if command.program() == "apply_patch" && !outcome.failed {
+            command.input.as_deref()
+        } else {
+            None
+        };
         let patched = patch
             .and_then(|text| Patch::read(text, None))
             .map(|patch| patch.outcomes(self, &command.directory));
@@ -295,9 +294,11 @@ impl Workspace {
             _ => return,
         };
         let path = paths::resolve(&commands[0].directory, name);
-        if let Some(shown) =
-            shown.filter(|_| !paths::has_wildcard(&path) && !paths::is_unknown(&path))
-        {
+        if let Some(shown) = if !paths::has_wildcard(&path) && !paths::is_unknown(&path) {
+            shown
+        } else {
+            None
+        } {
             self.see(&path, &shown);
         }
     }

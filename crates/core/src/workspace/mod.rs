@@ -7,20 +7,16 @@ mod known;
 mod nested;
 mod reading;
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub(crate) use self::activity::Activity;
 pub(crate) use self::known::{GAP, KnownFile};
 pub(crate) use self::reading::numbered_line;
-use crate::facts::Context;
-use crate::profile::{self, ToolRole};
-use crate::{Call, paths};
+use crate::paths;
+use crate::profile;
 
 const MAX_FILES: usize = 64;
-/// With more calls before it in its reply, a call is judged as if no file were known.
-const MAX_EARLIER_CALLS: usize = 32;
 
 #[derive(Clone, Default)]
 pub(crate) struct Workspace {
@@ -53,29 +49,6 @@ impl Workspace {
     pub fn new(system: &str) -> Self {
         let mut workspace = Self::default();
         workspace.find_root(system);
-        workspace
-    }
-
-    /// The workspace as `call` will find it, once the calls before it in its reply have run.
-    pub fn before<'a>(context: &Context<'a>, call: &Call) -> Cow<'a, Self> {
-        let facts = context.facts;
-        let mut workspace = Cow::Borrowed(&facts.workspace);
-        let calls = context.reply.map_or(&[][..], |reply| &reply.calls);
-        let earlier: Vec<&Call> = calls
-            .iter()
-            .take_while(|other| !std::ptr::eq(*other, call))
-            .collect();
-        if earlier.len() > MAX_EARLIER_CALLS {
-            workspace.to_mut().forget_all();
-            return workspace;
-        }
-        for other in earlier {
-            if facts.role_of(other) != Some(ToolRole::Read) {
-                workspace
-                    .to_mut()
-                    .follow(&facts.profile, other, "", false, facts.exchanges.len());
-            }
-        }
         workspace
     }
 
@@ -151,7 +124,7 @@ impl Workspace {
         }
     }
 
-    fn forget_all(&mut self) {
+    pub fn forget_all(&mut self) {
         for entry in &mut self.files {
             entry.is_current = false;
         }

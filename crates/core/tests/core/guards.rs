@@ -276,7 +276,7 @@ fn a_guard_whose_tools_are_not_offered_is_reported() {
         harness(&format!(
             "[[rule]]\nuse = 'guard'\ntools = ['{tool}']\nrequire = 'false'"
         ))
-        .idle_guards(&tools())
+        .drift_to_report(&tools())
         .len()
     };
     assert_eq!([idle("refund"), idle("can*")], [1, 0]);

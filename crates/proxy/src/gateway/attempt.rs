@@ -79,11 +79,16 @@ impl Exchange {
             // At once, since the attempt that follows may be slow or may fail.
             let withdrawal = shown.withdraw();
             if let Some(stream) = stream {
-                stream.start_over(|| self.request.emitter(&self.stamp));
                 stream.delta(Delta::Text(withdrawal));
                 stream.flush().await;
             }
             let prepared = self.prepare(&question, trial.adaptations());
+            tracing::debug!(
+                protocol = self.upstream_request().protocol().name(),
+                emulates_tools = prepared.is_emulated,
+                retry = question.steering.retry,
+                "asking the model"
+            );
             if prepared.is_emulated {
                 self.announce_emulation();
             }
@@ -107,6 +112,18 @@ impl Exchange {
                 }
             };
             trial.remember();
+            let Reply {
+                calls,
+                usage,
+                cut_off,
+                ..
+            } = &answer.reply;
+            tracing::debug!(
+                calls = calls.len(),
+                cut_off,
+                ?usage,
+                "the model has replied"
+            );
             if answer.has_cycled {
                 (self.proxy.settings.log)(
                     "warning: a reply kept repeating itself, so it was cut off",

@@ -256,12 +256,12 @@ impl Exchange {
                         .as_ref()
                         .is_some_and(|answer| answer.was_relayed) => {}
                 Ok(mut ending) => {
-                    if ending.refusal.is_some() {
-                        stream.start_over(|| self.request.emitter(&self.stamp));
-                    }
                     let mut headers = self.response_headers(HeaderMap::new());
                     headers::set_refusal(&mut headers, ending.refusal.as_deref());
                     stream.open(headers);
+                    for delta in std::mem::take(&mut ending.held) {
+                        stream.delta(delta);
+                    }
                     let unsent = std::mem::take(&mut ending.unsent);
                     let is_only_refusal = ending.refusal.is_some() && unsent == ending.reply.text;
                     let mut response = self.response(ending);
@@ -282,12 +282,10 @@ impl Exchange {
     }
 
     pub fn response(&self, ending: Ending) -> Value {
-        // A refusal carries nothing of the refused reply, whose thoughts may quote the harness.
-        let is_replaced = ending.refusal.is_some() && self.request.choices() <= 1;
-        let original = ending
-            .answer
-            .filter(|_| self.is_native() && !is_replaced)
-            .map(|answer| answer.response);
+        let original = match ending.answer {
+            Some(answer) if self.is_native() && !ending.hides_thoughts => Some(answer.response),
+            _ => None,
+        };
         self.request.respond(&ending.reply, original, &self.stamp)
     }
 
@@ -298,11 +296,13 @@ impl Exchange {
                 .map(|answer| std::mem::take(&mut answer.headers))
                 .unwrap_or_default(),
         );
-        ending
+        for name in ending
             .episode
             .iter()
             .filter_map(|name| HeaderValue::from_str(name).ok())
-            .for_each(|name| drop(headers.insert(headers::EPISODE, name)));
+        {
+            headers.insert(headers::EPISODE, name);
+        }
         headers::set_refusal(&mut headers, ending.refusal.as_deref());
         headers::set_type(&mut headers, "application/json");
         let untouched = ending

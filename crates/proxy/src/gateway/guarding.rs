@@ -171,7 +171,7 @@ impl Exchange {
                         .map_err(Failure::bad_gateway)?;
                     self.judge_once(episode.clone(), is_ready, other).await?
                 };
-                let original = Some(alone).filter(|_| cause.is_none());
+                let original = if cause.is_none() { Some(alone) } else { None };
                 *choice = self
                     .upstream_request()
                     .respond(&judged, original, &self.stamp)["choices"][0]
@@ -184,9 +184,16 @@ impl Exchange {
             bytes: None,
             ..answer
         };
+        let mut held = shown.take_held();
         let (unsent, _) = shown.complete(&reply.text);
+        let hides_thoughts = refusal.is_some() && self.request.choices() <= 1;
+        if hides_thoughts {
+            held.clear();
+        }
         Ok(Ending {
             unsent,
+            held,
+            hides_thoughts,
             refusal,
             ..Ending::new(reply, Some(answer))
         })

@@ -198,6 +198,30 @@ impl Exchange {
     }
 
     pub(crate) async fn find_episode(&self) -> Result<Found<'_>, Failure> {
+        let mut found = self.find_by_history().await?;
+        let Found {
+            episode, history, ..
+        } = &mut found;
+        tracing::debug!(
+            episode = &*episode.name,
+            known_messages = history.covered,
+            new_messages = history.messages.len() - history.covered,
+            "found the request's episode"
+        );
+        // A client that trims its history, or goes back in it, must not lower a guard's totals.
+        if episode.harness.guards_calls()
+            && history.has_news()
+            && let Some(named) = self.named_session()
+        {
+            let journal = &self.proxy.journal;
+            if let Some(tally) = journal.missed_tally(&named, episode, history.news()).await {
+                episode.session.take_over(tally);
+            }
+        }
+        Ok(found)
+    }
+
+    async fn find_by_history(&self) -> Result<Found<'_>, Failure> {
         let (journal, request) = (&self.proxy.journal, self.upstream_request());
         let (chain, points) = Chain::read(
             request,
@@ -233,12 +257,6 @@ impl Exchange {
         if harness.compacts() {
             setup.prices = self.prices().await;
         }
-        // A client that trims its history must not get a guard's totals back to zero.
-        if harness.guards_calls()
-            && let Some(named) = self.named_session()
-        {
-            setup.tally = journal.tally_before(&named, history.news()).await;
-        }
         let mut episode = journal.begin(setup, harness);
         episode.name = name.unwrap_or(episode.name);
         Ok(Found {
@@ -267,6 +285,7 @@ impl Exchange {
             return false;
         }
         session.change_tools(request.tools());
+        self.proxy.journal.report_tools(episode, request.tools());
         true
     }
 

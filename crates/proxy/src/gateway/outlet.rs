@@ -65,13 +65,6 @@ impl Stream {
         self.last_write = Instant::now();
     }
 
-    /// If the client has had nothing yet, it gets nothing of the attempts so far.
-    pub fn start_over(&mut self, emitter: impl FnOnce() -> Emitter) {
-        if self.postponed.is_some() {
-            self.emitter = emitter();
-        }
-    }
-
     pub fn has_begun(&self) -> bool {
         self.unopened.is_none()
     }

@@ -64,7 +64,7 @@ impl Exchange {
             let protocol = self.upstream_request().protocol();
             let is_mislabelled =
                 protocol.mislabels_ending(&answer.response) && !self.deployment().observe;
-            answer.bytes = Some(bytes).filter(|_| !is_mislabelled);
+            answer.bytes = if !is_mislabelled { Some(bytes) } else { None };
             return Ok(answer);
         }
         match stream {
@@ -172,9 +172,9 @@ impl Exchange {
                     }
                 }
                 Some(stream) if !relays => {
-                    deltas
-                        .drain(..)
-                        .for_each(|delta| self.show(delta, stream, shown));
+                    for delta in deltas.drain(..) {
+                        self.show(delta, stream, shown);
+                    }
                     stream.flush().await;
                 }
                 _ => {}
@@ -206,18 +206,21 @@ impl Exchange {
     }
 
     fn show(&self, delta: Delta, stream: &mut Stream, shown: &mut Shown) {
-        match delta {
-            Delta::Text(text) => stream.delta(Delta::Text(shown.push(&text))),
-            Delta::Native(event) if self.is_native() => {
+        let other = match delta {
+            Delta::Text(text) => return stream.delta(Delta::Text(shown.push(&text))),
+            Delta::Native(ref event) if self.is_native() => {
                 if event["type"] == "content_block_stop"
                     || event["type"] == "response.output_item.done"
                 {
                     stream.delta(Delta::Text(shown.end_block()));
                 }
-                stream.delta(Delta::Native(event));
+                delta
             }
-            Delta::Reasoning(_) if !self.is_native() => stream.delta(delta),
-            _ => {}
+            Delta::Reasoning(_) if !self.is_native() => delta,
+            _ => return,
+        };
+        if let Some(delta) = shown.pass(other) {
+            stream.delta(delta);
         }
     }
 }

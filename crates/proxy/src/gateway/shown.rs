@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use snaffle_calls::{Holdback, Toolset};
+use snaffle_wire::Delta;
 
 pub(crate) enum Holding {
     Nothing,
     /// What may be the start of a call to one of these tools.
     Calls(Arc<Toolset>),
-    /// None of the text may get out before the reply is judged.
+    /// Neither text nor thoughts may get out before the reply is judged.
     Everything,
 }
 
@@ -18,6 +19,8 @@ pub(crate) struct Shown {
     /// The present attempt's text, and how much of it is out.
     text: String,
     released: usize,
+    /// What else the present attempt has streamed, such as thoughts, while everything is held.
+    held: Vec<Delta>,
     /// What earlier attempts let out.
     earlier: String,
     /// The words that take back what a refused attempt let out.
@@ -31,6 +34,7 @@ impl Shown {
             holdback: Holdback::new(),
             text: String::new(),
             released: 0,
+            held: Vec::new(),
             earlier: String::new(),
             withdrawal: withdrawal.to_owned(),
         }
@@ -38,6 +42,19 @@ impl Shown {
 
     pub fn holds_everything(&self) -> bool {
         matches!(self.holding, Holding::Everything)
+    }
+
+    /// Takes a part of the stream that is no text, and gives it back if it can be shown now.
+    pub fn pass(&mut self, delta: Delta) -> Option<Delta> {
+        if !self.holds_everything() {
+            return Some(delta);
+        }
+        self.held.push(delta);
+        None
+    }
+
+    pub fn take_held(&mut self) -> Vec<Delta> {
+        std::mem::take(&mut self.held)
     }
 
     /// The present attempt's text so far.
@@ -58,6 +75,7 @@ impl Shown {
         self.earlier.push_str(&withdrawal);
         self.holdback = Holdback::new();
         self.text.clear();
+        self.held.clear();
         self.released = 0;
         withdrawal
     }

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use snaffle_core::{Input, Layer, Message, Outline, Reply, Steering, Step, StopReason};
-use snaffle_wire::ErrorKind;
+use snaffle_core::{
+    Input, Layer, Message, Outline, Reply, Steering, Step, StopReason, repeats_note,
+};
+use snaffle_wire::{Delta, ErrorKind};
 
 use crate::failure::Failure;
 use crate::gateway::attempt::{Answer, Question};
@@ -20,6 +22,10 @@ pub(crate) struct Ending {
     pub answer: Option<Answer>,
     /// The text that a streaming client has not had yet.
     pub unsent: String,
+    /// What comes before that text and has been held back with it, such as thoughts.
+    pub held: Vec<Delta>,
+    /// The client gets nothing of the last attempt but `reply`, since its thoughts may quote the harness.
+    pub hides_thoughts: bool,
     /// Why the harness ended the episode, if it did.
     pub stop: Option<StopReason>,
     /// The cause, if the reply is the harness's refusal.
@@ -35,6 +41,8 @@ impl Ending {
             reply,
             answer,
             unsent: String::new(),
+            held: Vec::new(),
+            hides_thoughts: false,
             stop: None,
             refusal: None,
             episode: None,
@@ -95,7 +103,7 @@ impl Exchange {
         let Outcome {
             mut reply,
             answer,
-            shown,
+            mut shown,
             stop,
             response_ids,
         } = self.converse(&mut episode, &history, stream).await?;
@@ -103,11 +111,24 @@ impl Exchange {
             reply.usage = answer.reply.usage;
         }
         let refusal = episode.session.cause_of_refusal();
+        let quotes_guard = episode.harness.holds_text()
+            && !episode.setup.observe
+            && reply.reasoning.as_deref().is_some_and(repeats_note);
+        let hides_thoughts = quotes_guard || refusal.is_some();
+        let mut held = shown.take_held();
+        if hides_thoughts {
+            (reply.reasoning, reply.opaque) = (None, None);
+            held.clear();
+        }
         let (unsent, text) = shown.complete(&reply.text);
         let mut echo = Reply::text(text);
         echo.calls.clone_from(&reply.calls);
 
-        let stored_response = answer.as_ref().filter(|_| refusal.is_none());
+        let stored_response = if refusal.is_none() {
+            answer.as_ref()
+        } else {
+            None
+        };
         let mut marks = self.marks_of_responses(stored_response, response_ids, &reply, &chain);
         let protocol = self.upstream_request().protocol();
         let is_understood = answer
@@ -133,6 +154,8 @@ impl Exchange {
             reply,
             answer,
             unsent,
+            held,
+            hides_thoughts,
             stop,
             refusal,
             episode: Some(name),

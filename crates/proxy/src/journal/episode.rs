@@ -88,7 +88,7 @@ impl Episode {
     }
 
     /// What the store keeps beside its events: its counts, and what else it takes to rebuild it.
-    pub(super) fn details(&self, keep_content: bool) -> Value {
+    pub(super) fn details(&self) -> Value {
         let transcript = self.session.transcript();
         let mut rules: BTreeMap<&str, usize> = BTreeMap::new();
         for intervention in transcript.interventions() {
@@ -101,10 +101,6 @@ impl Episode {
             if self.harness.guards_calls() {
                 details["conversation"] = json!(named.conversation);
             }
-        }
-        // A hook's state may hold anything from the conversation.
-        if !keep_content && self.setup.tally.is_some() {
-            details["setup"]["tally"] = Value::Null;
         }
         details
     }

@@ -81,9 +81,11 @@ fn add_without_clock(hash: &mut Sha256, text: &str) {
 fn add_content(hash: &mut Sha256, value: &Value, add_text: fn(&mut Sha256, &str)) {
     match value {
         Value::String(text) => add_text(hash, text),
-        Value::Array(items) => items
-            .iter()
-            .for_each(|item| add_content(hash, item, add_text)),
+        Value::Array(items) => {
+            for item in items.iter() {
+                add_content(hash, item, add_text);
+            }
+        }
         Value::Object(fields) => {
             for (_, field) in fields
                 .iter()

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use snaffle_core::{Event, Harness, Setup};
+use snaffle_core::{Event, Harness, Setup, Tool};
 use snaffle_store::{Listed, Mark, Presence, Selection, Store, Turn, TurnName};
 
 pub(crate) use self::episode::Episode;
@@ -74,6 +74,11 @@ impl Journal {
     pub fn begin(&self, mut setup: Setup, harness: Arc<Harness>) -> Episode {
         setup.benched = self.watch.begin(&setup, &harness);
         Episode::new(harness, setup)
+    }
+
+    /// Reports the rules that an episode's new tools leave stale.
+    pub fn report_tools(&self, episode: &Episode, tools: &[Tool]) {
+        self.watch.tools(&episode.harness, tools);
     }
 
     /// The episode at the latest known point of a history, and how many of the client's messages that covers.
@@ -160,7 +165,10 @@ impl Journal {
 
     /// Whether another proxy has gone on from this turn, as when a client's retry has reached this one.
     async fn was_continued_elsewhere(&self, turn: TurnName) -> bool {
-        let Some(store) = self.settings.store.clone().filter(|_| self.shares_store()) else {
+        if !self.shares_store() {
+            return false;
+        }
+        let Some(store) = self.settings.store.clone() else {
             return false;
         };
         let reading = tokio::task::spawn_blocking(move || store.has_turn_after(turn));
@@ -279,7 +287,7 @@ impl Journal {
             model: episode.setup.model.clone(),
             harness: episode.harness.version().to_owned(),
             session: episode.named.as_ref().map(|named| named.name.clone()),
-            details: episode.details(self.settings.keep_content),
+            details: episode.details(),
             ..Turn::default()
         };
         if self.settings.keep_content {
@@ -343,7 +351,7 @@ fn read(store: &Store, current: &Settings, mark: &Mark) -> Option<(Episode, Opti
         return None;
     }
     let is_at_its_end = episode.recorded == transcript.events().len() && !listed.has_gap;
-    Some((episode, listed.name.filter(|_| is_at_its_end)))
+    Some((episode, if is_at_its_end { listed.name } else { None }))
 }
 
 /// A stored episode as it was after `events`, which end with `turn`.

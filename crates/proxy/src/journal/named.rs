@@ -1,8 +1,10 @@
 //! Sessions that their client names. A name is the client's own choice, so two clients may choose the same one.
 
+use std::sync::Arc;
+
 use axum::http::HeaderMap;
 use serde_json::json;
-use snaffle_core::{Input, Message, Tally};
+use snaffle_core::{Event, Input, Message, Tally, Transcript};
 use snaffle_model::digest;
 use snaffle_store::{Selection, Store, session_hash};
 
@@ -45,57 +47,76 @@ impl NamedSession {
 }
 
 impl Journal {
-    /// What guards have counted in this session so far. `messages` are a history that leads to no episode.
-    pub async fn tally_before(
+    /// What guards have counted in this session, if `episode` has missed some of it. `news` are the request's messages
+    /// that the episode has not had.
+    pub async fn missed_tally(
         &self,
         named: &NamedSession,
-        messages: Vec<Message>,
+        episode: &Episode,
+        news: Vec<Message>,
     ) -> Option<Tally> {
-        let latest = self.latest_in(named).await?;
-        let inputs = latest.session.transcript().inputs();
-        let mut requests = inputs
-            .iter()
-            .filter(|input| matches!(input, Input::Messages(_)));
-        // A first request that is sent again never got its answer, so the calls in that answer have not run.
-        let is_retry =
-            requests.next() == Some(&Input::Messages(messages)) && requests.next().is_none();
-        if is_retry {
-            latest.setup.tally.clone()
-        } else {
-            Some(latest.session.tally())
-        }
+        let latest = self.latest_other(named, &episode.name).await?;
+        let tally = match earlier_try(&latest, episode, news) {
+            // A request that is sent again never got its answer, so the calls in that answer have not run.
+            Some([Event::Counted { tally }, ..]) => tally.clone(),
+            Some(_) => return None,
+            None => latest.session.tally(),
+        };
+        let is_new = episode.session.steps() == 0;
+        (is_new || tally.is_ahead_of(&episode.session.tally())).then_some(tally)
     }
 
-    async fn latest_in(&self, named: &NamedSession) -> Option<Episode> {
+    /// The episode that has had the session's newest turn, unless it is the one called `own`.
+    async fn latest_other(&self, named: &NamedSession, own: &Arc<str>) -> Option<Arc<Episode>> {
         self.drop_erased().await;
-        let in_memory = self
-            .memory()
-            .latest_in(&named.conversation)
-            .map(|episode| Episode::clone(&episode));
-        if in_memory.is_some() && !self.shares_store() {
+        let in_memory = self.memory().latest_in(&named.conversation);
+        let is_enough = in_memory.is_some() && !self.shares_store();
+        let in_memory = in_memory.filter(|episode| episode.name != *own);
+        if is_enough || !self.settings.keep_content {
             return in_memory;
         }
-        let store = self
-            .settings
-            .store
-            .clone()
-            .filter(|_| self.settings.keep_content)?;
+        let store = self.settings.store.clone()?;
         self.flush().await;
-        let (current, named) = (self.settings.clone(), named.clone());
-        let reading = tokio::task::spawn_blocking(move || latest_stored(&store, &current, named));
-        let stored = tokio::time::timeout(READ_PATIENCE, reading).await;
-        stored.ok().and_then(Result::ok).flatten().or(in_memory)
+        let (current, named, own) = (self.settings.clone(), named.clone(), own.clone());
+        let reading =
+            tokio::task::spawn_blocking(move || latest_stored(&store, &current, named, &own));
+        match tokio::time::timeout(READ_PATIENCE, reading).await {
+            Ok(Ok(stored)) => stored.map(Arc::new),
+            _ => in_memory,
+        }
     }
 }
 
-fn latest_stored(store: &Store, current: &Settings, named: NamedSession) -> Option<Episode> {
+/// The events of `latest`'s last turn, if that turn answered the very request that `episode` is about to.
+fn earlier_try<'e>(
+    latest: &'e Episode,
+    episode: &Episode,
+    news: Vec<Message>,
+) -> Option<&'e [Event]> {
+    // The first event has the system text, whose clock may have moved on.
+    let before = &episode.session.transcript().events()[1..];
+    let turn = latest.session.transcript().events()[1..].strip_prefix(before)?;
+    let mut requests = Transcript::from(turn.to_vec()).inputs();
+    requests.retain(|input| matches!(input, Input::Messages(_)));
+    (requests == [Input::Messages(news)]).then_some(turn)
+}
+
+fn latest_stored(
+    store: &Store,
+    current: &Settings,
+    named: NamedSession,
+    own: &str,
+) -> Option<Episode> {
     let mut selection = Selection::default();
     selection.session = Some(named.name);
-    let own = store
+    let latest = store
         .episodes(&selection)
         .flatten()
-        .filter(|listed| listed.details["conversation"] == named.conversation);
-    let latest = own.max_by_key(|listed| (listed.ended, listed.id.0))?;
+        .filter(|listed| listed.details["conversation"] == named.conversation)
+        .max_by_key(|listed| (listed.ended, listed.id.0))?;
+    if latest.name.as_deref() == Some(own) {
+        return None;
+    }
     let transcript = store.episode(latest.id).ok()?.transcript;
     rebuild(
         store,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use snaffle_core::{Event, Harness, Intervention, Setup, mask_secrets, shorten};
+use snaffle_core::{Drift, Event, Harness, Intervention, Setup, Tool, mask_secrets, shorten};
 
 use crate::Settings;
 use crate::journal::Episode;
@@ -67,30 +67,30 @@ impl Watch {
                 .benched
                 .insert(drift.rule.clone(), drift.reason.clone());
         }
-        drifts.extend(harness.drift(&setup.tools));
-        for idle in harness.idle_guards(&setup.tools) {
-            if drifts.iter().all(|drift| drift.rule != idle.rule) {
-                drifts.push(idle);
-            }
-        }
-        for drift in drifts {
-            self.metrics.add(
-                "drift_total",
-                &[
-                    ("rule", &drift.rule),
-                    ("guard", &drift.is_guard.to_string()),
-                ],
-                1,
-            );
-            if warned.insert(drift.rule.clone()) {
-                (self.settings.log)(&format!("warning: {drift}"));
-            }
-        }
+        drifts.extend(harness.drift_to_report(&setup.tools));
+        self.report(drifts, warned);
         if tally.episodes == WINDOW {
             (tally.episodes, tally.fired) = Default::default();
         }
         tally.episodes += 1;
         tally.benched.clone()
+    }
+
+    pub fn tools(&self, harness: &Harness, tools: &[Tool]) {
+        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        self.report(harness.drift_to_report(tools), &mut seen.warned);
+    }
+
+    /// Counts each drift, and logs the first of each rule.
+    fn report(&self, drifts: Vec<Drift>, warned: &mut BTreeSet<String>) {
+        for drift in drifts {
+            let is_guard = drift.is_guard.to_string();
+            let labels = [("rule", drift.rule.as_str()), ("guard", &is_guard)];
+            self.metrics.add("drift_total", &labels, 1);
+            if warned.insert(drift.rule.clone()) {
+                (self.settings.log)(&format!("warning: {drift}"));
+            }
+        }
     }
 
     /// Reports the events that are not on record yet.
@@ -121,7 +121,9 @@ impl Watch {
                 episode.setup.model.clone(),
                 episode.harness.version().to_owned(),
             );
-            if let Some(tally) = seen.by_model.get_mut(&key).filter(|_| is_first) {
+            if let Some(tally) = seen.by_model.get_mut(&key)
+                && is_first
+            {
                 *tally.fired.entry(done.rule.clone()).or_default() += 1;
             }
         }

@@ -58,6 +58,28 @@ async fn spent_retries_give_the_harnesss_refusal_with_the_cause_in_a_header_and_
 }
 
 #[tokio::test]
+async fn thoughts_that_quote_a_guard_stay_behind_and_others_arrive() {
+    for (thought, arrives) in [
+        ("I read: [harness note] Do not remove files.", false),
+        ("A question is in order.", true),
+    ] {
+        for client in every_way() {
+            let rig = Rig::start(harness(NO_RM)).await;
+            let mut question = say("Which file?");
+            question["reasoning_content"] = json!(thought);
+            rig.script([rm(), question]);
+            let mut client = client.clone();
+            let reply = client.ask(&rig).await;
+            assert_eq!(reply.text, "Which file?");
+            assert!(!client.response.to_string().contains("remove"));
+            if client.protocol == Protocol::Chat {
+                assert_eq!(reply.reasoning.is_some(), arrives);
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_guard_holds_text_back_and_help_takes_it_back() {
     let mut invalid = call("a", "bash", r#"{"wrong": 1}"#);
     invalid["content"] = json!("I have removed it.");

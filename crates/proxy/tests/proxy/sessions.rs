@@ -71,6 +71,44 @@ async fn a_guards_count_outlives_a_trimmed_history_and_a_restart() {
     }
 }
 
+/// The model tries an edit, which the client runs if it gets it.
+async fn edits(rig: &Rig, client: &mut Client) -> bool {
+    rig.mock.script.lock().unwrap().clear();
+    rig.script([call("e", "edit", r#"{"path": "a"}"#), say("I cannot.")]);
+    !client.turn(rig, "Edited.").await.calls.is_empty()
+}
+
+#[tokio::test]
+async fn a_guards_count_stays_when_a_client_goes_back_or_changes_branch() {
+    for restarts in [false, true] {
+        for mut client in every_way() {
+            let folder = tempfile::tempdir().unwrap();
+            let store = Store::open(folder.path()).unwrap();
+            let mut rig = stored(&store).await;
+            client.session = Some("ticket-1");
+            rig.script([say("Which file?")]);
+            client.ask(&rig).await;
+            let [mut first, mut second, mut third] = ["a", "b", "c"].map(|file| {
+                let mut branch = client.clone();
+                branch.user(file);
+                branch
+            });
+
+            assert!(edits(&rig, &mut first).await);
+            for _lost_answer in 0..2 {
+                assert!(edits(&rig, &mut second.clone()).await);
+            }
+            assert!(edits(&rig, &mut second).await);
+            if restarts {
+                rig.shut_down().await;
+                rig = stored(&store).await;
+            }
+            assert!(!edits(&rig, &mut first).await);
+            assert!(!edits(&rig, &mut third).await);
+        }
+    }
+}
+
 #[tokio::test]
 async fn an_outcome_by_session_stays_with_its_own_client() {
     let folder = tempfile::tempdir().unwrap();

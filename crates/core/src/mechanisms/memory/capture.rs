@@ -4,8 +4,9 @@ use serde::Deserialize;
 
 use super::{Learn, Learned, Source};
 use crate::facts::Context;
-use crate::language::{Expr, Pattern};
+use crate::language::Expr;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::pattern::Pattern;
 
 /// Sets variables from a message, for other rules to use: parts of the task, a tag for its kind, or a
 /// candidate answer in a result. A later match overwrites an earlier one.

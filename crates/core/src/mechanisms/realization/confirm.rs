@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Narrowing, Realize, Verdict, veto};
 use crate::facts::{Context, Facts, signature};
-use crate::language::Pattern;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::pattern::Pattern;
 use crate::{Call, mentions};
 
 fn pattern(source: &str) -> Regex {
@@ -55,10 +55,16 @@ details = ["booking_id", "amount"]"#;
 
 fn collect_values<'v>(value: &'v Value, values: &mut Vec<&'v Value>) {
     match value {
-        Value::Array(items) => items.iter().for_each(|item| collect_values(item, values)),
-        Value::Object(fields) => fields
-            .values()
-            .for_each(|field| collect_values(field, values)),
+        Value::Array(items) => {
+            for item in items.iter() {
+                collect_values(item, values);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                collect_values(field, values);
+            }
+        }
         Value::String(text) if text.is_empty() => {}
         Value::String(_) | Value::Number(_) => values.push(value),
         Value::Null | Value::Bool(_) => {}

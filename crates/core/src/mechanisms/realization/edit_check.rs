@@ -46,7 +46,7 @@ impl Realize for EditCheck {
         let Some(used) = profile.use_of(call) else {
             return Ok(None);
         };
-        let workspace = || Workspace::before(context, call);
+        let workspace = || context.workspace_before(call);
         let finding = match used.role {
             ToolRole::Edit => check_edit(profile, &used, &workspace()),
             ToolRole::Patch => check_patch_call(&used, &workspace()),

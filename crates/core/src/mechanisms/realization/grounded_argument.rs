@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{Narrowing, Realize, Verdict, list_some, veto};
 use crate::Call;
 use crate::facts::{Context, Facts};
-use crate::language::Pattern;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::pattern::Pattern;
 use crate::text::{mentions, shorten};
 
 const MAX_CANDIDATES: usize = 200;

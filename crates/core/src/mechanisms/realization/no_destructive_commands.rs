@@ -3,9 +3,9 @@ use serde::Deserialize;
 
 use super::project_guard::{ProjectGuard, ProjectPolicy};
 use crate::facts::Facts;
-use crate::language::Pattern;
 use crate::mechanisms::{Behaviour, Mechanism};
 use crate::paths;
+use crate::pattern::Pattern;
 use crate::shell::{COMMANDS, ChangeKind, Command, Joint, readable};
 use crate::workspace::{Activity, Workspace};
 

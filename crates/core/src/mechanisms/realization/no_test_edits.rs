@@ -3,10 +3,10 @@ use serde::Deserialize;
 
 use super::project_guard::{ProjectGuard, ProjectPolicy};
 use crate::facts::Facts;
-use crate::language::{Globs, Pattern};
 use crate::mechanisms::{Behaviour, Mechanism};
+use crate::pattern::{Globs, Pattern};
+use crate::shell::TESTS;
 use crate::shell::{COMMANDS, ChangeKind, FileChange, readable};
-use crate::verify::TESTS;
 use crate::workspace::{Activity, Workspace};
 use crate::{mentions, paths};
 

@@ -26,7 +26,7 @@ impl<P: ProjectPolicy> Realize for ProjectGuard<P> {
 
     fn judge_call(&self, context: &Context, call: &Call) -> Answer<Verdict<Call>> {
         let refuse = |reason| veto(reason, Narrowing::Anything);
-        let workspace = Workspace::before(context, call);
+        let workspace = context.workspace_before(call);
         // Whether the shell has kept the folder that it last went to is not certain, so the call must do in both.
         let mut directories = vec!["", &workspace.shell_directory];
         directories.dedup();

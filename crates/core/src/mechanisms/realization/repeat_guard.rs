@@ -4,8 +4,8 @@ use serde::Deserialize;
 use super::{Narrowing, Realize, Verdict, veto};
 use crate::Call;
 use crate::facts::{Context, signature};
-use crate::language::Pattern;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::pattern::Pattern;
 use crate::repetition::is_meant_to_repeat;
 
 /// Refuses a call that has just been made several times in a row with the same result. Any other call in between,

@@ -3,8 +3,8 @@ use serde::Deserialize;
 
 use super::{Narrowing, Realize, Verdict, veto};
 use crate::facts::Context;
-use crate::language::Pattern;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::pattern::Pattern;
 use crate::{Call, ResultKind};
 
 /// Refuses a call until another has succeeded: read before you write, query before you answer. With the

@@ -5,8 +5,9 @@ use serde_json::Value;
 use super::{Phase, Realize, Verdict, with_argument};
 use crate::Call;
 use crate::facts::Context;
-use crate::language::{Expr, Pattern};
+use crate::language::Expr;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::pattern::Pattern;
 
 /// Puts an argument into the form that its tool expects: another dialect's operator, an answer with its unit, a
 /// word for "nothing". Give `pattern` and `replace`, or `to`.

@@ -73,10 +73,10 @@ impl Realize for SchemaCheck {
 
 /// The call in this agent's names, if that makes it sound.
 fn by_synonyms(facts: &Facts, call: &Call) -> Option<Call> {
-    let renamed = facts
-        .profile
-        .in_own_names(&facts.tools, call)
-        .filter(|_| !call.repeats_a_key())?;
+    if call.repeats_a_key() {
+        return None;
+    }
+    let renamed = facts.profile.in_own_names(&facts.tools, call)?;
     match facts
         .toolset
         .repair(&renamed.name, &renamed.arguments_text(), false)

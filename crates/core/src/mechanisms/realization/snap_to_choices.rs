@@ -4,8 +4,9 @@ use serde::Deserialize;
 use super::{Narrowing, Phase, Realize, Verdict, list_some, veto, with_argument};
 use crate::Call;
 use crate::facts::Context;
-use crate::language::{Expr, Pattern};
+use crate::language::Expr;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::pattern::Pattern;
 
 /// Similarity takes quadratic time, and a choice is a short phrase.
 const MAX_COMPARED_BYTES: usize = 1000;

@@ -55,7 +55,8 @@ impl Regulate for Budget {
             return Ok(None);
         };
         let note = format!("Steps left: {left}. Finish now with what you have.");
-        if let Some(force) = self.force.as_ref().filter(|_| left <= self.force_at)
+        if let Some(force) = self.force.as_ref()
+            && left <= self.force_at
             && let Some(call) = force
                 .build(context)?
                 .filter(|call| call.name != exchange.call.name)

@@ -3,8 +3,9 @@ use serde::Deserialize;
 
 use super::{Guidance, Progress, Regulate};
 use crate::facts::{Context, Exchange};
-use crate::language::{Pattern, Template};
+use crate::language::Template;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::pattern::Pattern;
 
 /// Adds advice to a result, or a digest of it: what fixes this error, the count or sum of a list, an answer that
 /// is ready to submit. It can also show the model the digest alone.

@@ -14,7 +14,7 @@ use crate::mechanisms::{Answer, Behaviour, Mechanism};
 pub(crate) struct Stages {
     /// The stages in order. Each has `until`, the expression that ends it, a `hint`, and optionally a call to
     /// `force` when the hint is ignored, which needs the `force` grant.
-    stages: Vec<Stage>,
+    stages: Vec<PlanStep>,
     /// How many results may follow a stage's hint before its call is forced.
     #[serde(default = "default_patience")]
     patience: u32,
@@ -23,7 +23,7 @@ pub(crate) struct Stages {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
-struct Stage {
+struct PlanStep {
     until: Expr,
     hint: Template,
     force: Option<CallTemplate>,
@@ -77,10 +77,8 @@ impl Regulate for Stages {
         };
         let hint = stage.hint.render(context)?;
         // Forced once: a call that does not end its stage would otherwise be made for ever.
-        if let Some(force) = stage
-            .force
-            .as_ref()
-            .filter(|_| progress.results_in_stage == self.patience.saturating_add(1))
+        if let Some(force) = stage.force.as_ref()
+            && progress.results_in_stage == self.patience.saturating_add(1)
             && let Some(call) = force.build(context)?
         {
             return Ok(Some(Guidance::Force {

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use super::{Guidance, Progress, Regulate};
 use crate::ResultKind;
 use crate::facts::{Context, Exchange};
-use crate::language::Pattern;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
+use crate::pattern::Pattern;
 use crate::repetition::is_meant_to_repeat;
 
 const MAX_WINDOW: usize = 100;

@@ -3,8 +3,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::facts::Context;
-use crate::language::Globs;
 use crate::mechanisms::{Amend, Amendment, Answer, Behaviour, Mechanism};
+use crate::pattern::Globs;
 use crate::profile::ToolRole;
 use crate::{Tool, shorten};
 
@@ -111,7 +111,11 @@ fn size_of(tool: &Tool) -> usize {
 /// What the schema accepts stays the same, so a strict one stays strict.
 fn remove_descriptions(schema: &mut Value) {
     match schema {
-        Value::Array(schemas) => schemas.iter_mut().for_each(remove_descriptions),
+        Value::Array(schemas) => {
+            for schema in schemas.iter_mut() {
+                remove_descriptions(schema);
+            }
+        }
         Value::Object(keywords) => {
             keywords.shift_remove("description");
             for (keyword, value) in keywords {
@@ -120,7 +124,9 @@ fn remove_descriptions(schema: &mut Value) {
                 } else if MAPS_OF_SUBSCHEMAS.contains(&keyword.as_str())
                     && let Value::Object(schemas) = value
                 {
-                    schemas.values_mut().for_each(remove_descriptions);
+                    for schema in schemas.values_mut() {
+                        remove_descriptions(schema);
+                    }
                 }
             }
         }

@@ -1,12 +1,12 @@
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FAILURE, list_names, unescaped};
+use super::{FAILURE, list_names, result_id, unescaped};
 use crate::facts::{Exchange, Facts};
 use crate::mechanisms::{Behaviour, Mechanism};
-use crate::session::{KnownNames, result_id};
 use crate::{Message, Prices, View, names_in, shorten};
 
 /// Token counts are guesses, so the window counts as full well before its end.
@@ -119,6 +119,22 @@ impl Economy {
                 .map(Message::estimate_tokens)
                 .sum::<u64>();
         (tokens as f64 >= FULL_SHARE * window as f64).then(|| window.saturating_sub(tokens))
+    }
+}
+
+/// The names that are in sight while a digest is written.
+pub(crate) struct KnownNames {
+    pub settled: Arc<HashSet<String>>,
+    pub later: HashSet<String>,
+}
+
+impl KnownNames {
+    pub fn contains(&self, name: &str) -> bool {
+        self.settled.contains(name) || self.later.contains(name)
+    }
+
+    pub fn extend(&mut self, names: impl IntoIterator<Item = String>) {
+        self.later.extend(names);
     }
 }
 

@@ -1,10 +1,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::result_id;
 use super::{FAILURE, unescaped};
 use crate::facts::{Context, Exchange};
 use crate::mechanisms::{Answer, Behaviour, Guidance, Mechanism, Progress, Regulate};
-use crate::session::result_id;
 
 /// A shorter quote could be found in any log.
 const MIN_QUOTE_BYTES: usize = 6;

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 pub(super) use brief_tools::BriefTools;
-pub(crate) use compact::{Compact, Economy, Sizes, digest, render};
+pub(crate) use compact::{Compact, Economy, KnownNames, Sizes, digest, render};
 pub(super) use delegate_reading::DelegateReading;
 pub(crate) use fuse::{Fuse, Shell, THEN_RUN};
 pub(super) use shorten_result::ShortenResult;
@@ -22,6 +22,11 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\b(?:FAIL(?:ED|URE)?|ERROR|FATAL|Traceback|panicked|\w*(?:Error|Exception))\b|\b(?:error|fatal)[:\[]|\b[1-9]\d* (?:failed|errors?)\b")
         .expect("a valid pattern")
 });
+
+/// The id by which the result of the exchange at `place` is recalled.
+pub(crate) fn result_id(place: usize) -> String {
+    format!("r{}", place + 1)
+}
 
 /// Tool output is often JSON, in which a line break is written `\n`. For reading lines and names, undo that.
 fn unescaped(text: &str) -> std::borrow::Cow<'_, str> {

@@ -5,11 +5,11 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::result_id;
 use super::{list_names, unescaped};
 use crate::facts::{Context, Exchange, Facts};
 use crate::mechanisms::{Answer, Behaviour, Guidance, Mechanism, Progress, Regulate};
 use crate::profile::{Meaning, ToolRole};
-use crate::session::result_id;
 use crate::{Call, names_in};
 
 const POINTER: &str = "[The same as ";

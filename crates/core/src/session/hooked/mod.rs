@@ -180,7 +180,9 @@ impl HookedSession {
         {
             return;
         }
-        if let Some(call) = self.unjudged.remove(call_id).filter(|_| is_error) {
+        if let Some(call) = self.unjudged.remove(call_id)
+            && is_error
+        {
             self.explain_failure(call);
         }
         let addition = self.receive(Message::tool(call_id, text).with_error(is_error));

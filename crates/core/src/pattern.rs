@@ -1,3 +1,7 @@
+//! Regular expressions and globs, as harnesses and shipped tables write them.
+
+use std::sync::OnceLock;
+
 use regex::{Regex, RegexBuilder, RegexSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +14,7 @@ const MAX_COMPILED_BYTES: usize = 32 << 20;
 #[serde(try_from = "String")]
 pub(crate) struct Pattern(Regex);
 
-super::string_schema!(Pattern, "regex");
+crate::schema::string_schema!(Pattern, "regex");
 
 impl TryFrom<String> for Pattern {
     type Error = String;
@@ -67,5 +71,31 @@ impl TryFrom<Vec<String>> for Globs {
 impl Globs {
     pub(crate) fn matches(&self, name: &str) -> bool {
         self.0.is_match(name)
+    }
+}
+
+/// A shipped regular expression. It is compiled when first used, since a process needs few of them.
+#[derive(Deserialize)]
+#[serde(from = "String")]
+pub(crate) struct LazyPattern {
+    source: String,
+    compiled: OnceLock<Regex>,
+}
+
+impl From<String> for LazyPattern {
+    fn from(source: String) -> Self {
+        Self {
+            source,
+            compiled: OnceLock::new(),
+        }
+    }
+}
+
+impl std::ops::Deref for LazyPattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        self.compiled
+            .get_or_init(|| Regex::new(&self.source).expect("a shipped pattern compiles"))
     }
 }

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::profile::LazyPattern;
-use crate::shell::Command;
+use super::Command;
+use crate::pattern::LazyPattern;
 
 pub(crate) static TESTS: LazyLock<Tests> = LazyLock::new(|| {
     toml::from_str(include_str!("../../profiles/tests.toml")).expect("the shipped table loads")
