@@ -7,6 +7,7 @@ mod cache;
 mod dbbench;
 mod download;
 mod harnesses;
+#[cfg(target_os = "linux")]
 mod os;
 mod python_adapter;
 mod shop;
@@ -30,7 +31,10 @@ pub fn load_environment(
         "shop" => Arc::new(shop::Shop::new(options.seed)),
         "shop-v2" => Arc::new(shop::second_version(options.seed)),
         "dbbench" => Arc::new(dbbench::DbBench::load(&data(name)?, options.database.as_deref())?),
+        #[cfg(target_os = "linux")]
         "os" => Arc::new(os::Os::load(&data(name)?)?),
+        #[cfg(not(target_os = "linux"))]
+        "os" => return Err(Fault::new("the os benchmark runs only on Linux")),
         "webshop" => Arc::new(webshop::WebShop::load(&data(name)?, options.seed)?),
         "alfworld" => Arc::new(alfworld::load(&data(name)?)?),
         "bfcl" | "bfcl-multi-turn" => Arc::new(bfcl::load(name, options.data.as_deref())?),

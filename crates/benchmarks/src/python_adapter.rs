@@ -81,7 +81,11 @@ impl PythonAdapter {
             folder.join("venv"),
             format!("set up Python for {}", self.name),
         );
-        let python = venv.join("bin/python");
+        let python = venv.join(if cfg!(windows) {
+            "Scripts/python.exe"
+        } else {
+            "bin/python"
+        });
         let fill = async {
             run_step(
                 &what,

@@ -70,7 +70,7 @@ pub struct Split {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-enum Stage {
+enum Position {
     #[default]
     Opening,
     Thinking,
@@ -81,7 +81,7 @@ enum Stage {
 /// Takes the thought that a reply opens with out of its text, as the text streams. One for each reply.
 #[derive(Debug, Clone, Default)]
 pub struct LeadingThought {
-    stage: Stage,
+    position: Position,
     /// Text that more text could still turn into a mark.
     held: String,
 }
@@ -90,7 +90,7 @@ impl LeadingThought {
     /// Splits a whole reply.
     pub fn split(text: &str) -> Split {
         let mut splitter = Self {
-            stage: Stage::Opening,
+            position: Position::Opening,
             held: text.to_owned(),
         };
         splitter.sort(true)
@@ -106,21 +106,21 @@ impl LeadingThought {
         let text = std::mem::take(&mut self.held);
         let mut split = Split::default();
         let mut settled = 0;
-        while self.stage != Stage::Answering && settled < text.len() {
+        while self.position != Position::Answering && settled < text.len() {
             let saw_end = Cell::new(false);
             let horizon = text.floor_char_boundary(settled + limits::LOOKAHEAD);
             let mut cursor = Cursor::new(&text[..horizon], settled, &saw_end);
-            let next_stage = self.step(&mut cursor);
+            let next = self.step(&mut cursor);
             if saw_end.get() && !is_complete && text.len() < settled + limits::LOOKAHEAD {
                 break;
             }
-            if (self.stage, next_stage) == (Stage::Thinking, Stage::Thinking) {
+            if (self.position, next) == (Position::Thinking, Position::Thinking) {
                 split.thought.push_str(cursor.since(settled));
             }
-            self.stage = next_stage;
+            self.position = next;
             settled = cursor.at;
         }
-        if self.stage == Stage::Answering {
+        if self.position == Position::Answering {
             text[settled..].clone_into(&mut split.answer);
         } else {
             text[settled..].clone_into(&mut self.held);
@@ -128,28 +128,28 @@ impl LeadingThought {
         split
     }
 
-    /// Moves past a mark, or past one character of a thought, and gives the stage that follows.
-    fn step(&self, cursor: &mut Cursor) -> Stage {
-        match self.stage {
-            Stage::Opening => {
+    /// Moves past a mark, or past one character of a thought, and gives the position that follows.
+    fn step(&self, cursor: &mut Cursor) -> Position {
+        match self.position {
+            Position::Opening => {
                 let mut ahead = *cursor;
                 skip_header(&mut ahead);
                 if eat_harmony_header(&mut { ahead }) || !eat_start(&mut ahead) {
-                    return Stage::Answering;
+                    return Position::Answering;
                 }
                 *cursor = ahead;
-                Stage::Thinking
+                Position::Thinking
             }
-            Stage::Thinking => {
+            Position::Thinking => {
                 if cursor.peek().is_some_and(may_be_mark) && eat_end(cursor, true) {
-                    return Stage::AfterThought;
+                    return Position::AfterThought;
                 }
                 cursor.bump();
-                Stage::Thinking
+                Position::Thinking
             }
-            Stage::AfterThought | Stage::Answering => {
+            Position::AfterThought | Position::Answering => {
                 skip_header(cursor);
-                Stage::Answering
+                Position::Answering
             }
         }
     }

@@ -23,7 +23,7 @@ impl Recovery {
                 .any(|done| done.applied && done.effect == Effect::Veto)
             {
                 recovery.refused += 1;
-                recovery.solved += usize::from(outcome.success() && !outcome.score.wrong_write);
+                recovery.solved += usize::from(outcome.is_flawless());
             }
         }
         recovery

@@ -75,14 +75,14 @@ fn disturbances(events: &[Event]) -> Vec<Intervention> {
 
 /// What a replay needs besides the episode.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Stage {
+pub(crate) struct Conditions {
     pub model: String,
     pub grants: BTreeSet<Grant>,
     pub max_steps: Option<u32>,
     pub enforcement: Enforcement,
 }
 
-impl Stage {
+impl Conditions {
     fn setup(&self, episode: &Episode) -> Setup {
         let mut setup = episode.setup(&self.model);
         setup.grants.clone_from(&self.grants);

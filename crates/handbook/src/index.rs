@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -42,21 +41,17 @@ const SKIPPED_FOLDERS: [&str; 8] = [
 struct Stamp {
     size: u64,
     modified: SystemTime,
-    /// When its entry last changed, in nanoseconds. No program can set this back.
+    /// Unlike `modified`, no program sets this back.
     changed: i64,
 }
 
 impl Stamp {
     fn of(path: &Path) -> Option<Self> {
         let details = path.metadata().ok()?;
-        let changed = details
-            .ctime()
-            .wrapping_mul(1_000_000_000)
-            .wrapping_add(details.ctime_nsec());
         Some(Self {
             size: details.len(),
             modified: details.modified().ok()?,
-            changed,
+            changed: snaffle_system::changed_at(&details),
         })
     }
 

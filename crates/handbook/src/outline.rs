@@ -73,9 +73,11 @@ impl Prose {
     fn fitting_outline(&self, files: &[File]) -> Option<&str> {
         let choices: Vec<&String> = files.iter().filter_map(|file| self.choice(file)).collect();
         let unplaced = choices.iter().filter(|choice| choice.is_empty()).count();
-        self.outline().filter(|_| {
-            choices.len() < MIN_FILES || unplaced * 100 <= choices.len() * MAX_UNPLACED_PERCENT
-        })
+        if choices.len() < MIN_FILES || unplaced * 100 <= choices.len() * MAX_UNPLACED_PERCENT {
+            self.outline()
+        } else {
+            None
+        }
     }
 }
 

@@ -218,11 +218,11 @@ pub(crate) fn read(root: &Path) -> Result<Vec<Pin>, Error> {
             None => (bare(written.get_ref()), None),
         };
         let is_glob = path.contains(['*', '?', '[', '{']);
-        let glob = GlobBuilder::new(path)
-            .literal_separator(true)
-            .build()
-            .ok()
-            .filter(|_| is_glob);
+        let glob = if is_glob {
+            GlobBuilder::new(path).literal_separator(true).build().ok()
+        } else {
+            None
+        };
         PathPattern {
             written: written.get_ref().clone(),
             line: line_of(written.span().start),

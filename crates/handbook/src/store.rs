@@ -1,7 +1,5 @@
 //! Where a store keeps a tree's facts, embeddings and prose.
 
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::Error;
@@ -15,11 +13,7 @@ const TREE_FILE: &str = "tree";
 pub(crate) fn folder_for(store: &Path, root: &Path) -> Result<PathBuf, Error> {
     let handbooks = store.join("handbooks");
     let make = |folder: &Path| {
-        std::fs::DirBuilder::new()
-            .mode(0o700)
-            .recursive(true)
-            .create(folder)
-            .map_err(|error| Error::at(folder, error))
+        snaffle_system::create_private_folder(folder).map_err(|error| Error::at(folder, error))
     };
     make(&handbooks)?;
     let handbooks = handbooks
@@ -27,8 +21,12 @@ pub(crate) fn folder_for(store: &Path, root: &Path) -> Result<PathBuf, Error> {
         .map_err(|error| Error::at(&handbooks, error))?;
     let project = handbooks.ancestors().nth(2).unwrap_or(&handbooks);
     let tree = root.strip_prefix(project).unwrap_or(root);
-    let folder_of =
-        |tree: &Path| handbooks.join(format!("{:016x}", hash(tree.as_os_str().as_bytes())));
+    let folder_of = |tree: &Path| {
+        handbooks.join(format!(
+            "{:016x}",
+            hash(tree.as_os_str().as_encoded_bytes())
+        ))
+    };
     let folder = folder_of(tree);
     if !folder.exists() {
         // Format 1 named every folder after its tree's whole path. If there is none, there is nothing to carry over.
@@ -38,7 +36,7 @@ pub(crate) fn folder_for(store: &Path, root: &Path) -> Result<PathBuf, Error> {
     let note = folder.join(TREE_FILE);
     if !note.exists() {
         // Without the note, the folder is only taken for that of a tree which has moved.
-        let _ = std::fs::write(note, tree.as_os_str().as_bytes());
+        let _ = std::fs::write(note, tree.as_os_str().as_encoded_bytes());
     }
     Ok(folder)
 }
@@ -49,8 +47,7 @@ pub(crate) fn orphans(folder: &Path) -> Vec<PathBuf> {
         return Vec::new();
     };
     let has_tree = |other: &Path| {
-        std::fs::read(other.join(TREE_FILE))
-            .is_ok_and(|tree| project.join(std::ffi::OsStr::from_bytes(&tree)).is_dir())
+        std::fs::read_to_string(other.join(TREE_FILE)).is_ok_and(|tree| project.join(tree).is_dir())
     };
     let others = handbooks
         .read_dir()

@@ -127,7 +127,9 @@ pub(crate) fn for_each_term(text: &str, mut take: impl FnMut(Term)) {
                     .chain(parts.iter().map(|part| term(part)))
                     .collect()
             });
-            terms.iter().copied().for_each(&mut take);
+            for term in terms.iter().copied() {
+                take(term);
+            }
         }
     });
 }

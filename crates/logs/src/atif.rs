@@ -96,10 +96,9 @@ pub fn to_atif(
             add_message(&mut steps, message);
         }
     }
-    steps
-        .iter_mut()
-        .zip(1..)
-        .for_each(|(step, number)| step["step_id"] = json!(number));
+    for (step, number) in steps.iter_mut().zip(1..) {
+        step["step_id"] = json!(number);
+    }
     extra.insert(
         "interventions".into(),
         json!(transcript.interventions().collect::<Vec<_>>()),

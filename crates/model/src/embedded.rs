@@ -124,8 +124,9 @@ impl Embedded {
                 }
                 let _ = chunks.send(emitter.take());
             }
-            std::iter::from_fn(|| texts.try_recv().ok())
-                .for_each(|text| emitter.delta(Delta::Text(text)));
+            for text in std::iter::from_fn(|| texts.try_recv().ok()) {
+                emitter.delta(Delta::Text(text));
+            }
             match done {
                 Some(Err(error)) => emitter.fail(explain(&error).1),
                 Some(Ok(response)) => emitter.finish(response),

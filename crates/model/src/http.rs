@@ -212,12 +212,20 @@ impl Model for Http {
                 .entry("anthropic-version")
                 .or_insert(HeaderValue::from_static(ANTHROPIC_VERSION));
         }
+        // A query may hold a key.
+        tracing::debug!(
+            path = url.path(),
+            bytes = request.body.len(),
+            "asking the server"
+        );
+        let started = std::time::Instant::now();
         let sent = self
             .client
             .request(request.method, url)
             .headers(self.signed(request.headers))
             .body(request.body);
         let response = sent.send().await.map_err(|error| self.explain(error))?;
+        tracing::debug!(status = response.status().as_u16(), after = ?started.elapsed(), "the server answers");
         Ok(axum::http::Response::from(response).map(Body::new))
     }
 }

@@ -150,7 +150,11 @@ impl Outgoing {
 
     /// The protocol in which it asks for a reply. `None` for any other route, such as embeddings.
     pub fn protocol(&self) -> Option<Protocol> {
-        Protocol::at(&self.path).filter(|_| self.method == Method::POST)
+        if self.method == Method::POST {
+            Protocol::at(&self.path)
+        } else {
+            None
+        }
     }
 }
 

@@ -13,7 +13,6 @@ mod sample;
 pub mod sandbox;
 mod suite;
 mod text_file;
-mod watchdog;
 
 pub use adapter::Adapter;
 pub use combined::combine;

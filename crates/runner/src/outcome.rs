@@ -77,6 +77,11 @@ impl Outcome {
         self.score.reward >= 1.0 && !self.is_error()
     }
 
+    /// A success with no wrong write.
+    pub fn is_flawless(&self) -> bool {
+        self.success() && !self.score.wrong_write
+    }
+
     /// It ended well, but its agent never asked the model through Snaffle.
     pub fn is_unseen(&self) -> bool {
         self.steps == 0 && self.ending == Ending::Finished
@@ -112,7 +117,9 @@ pub struct Tally {
 impl Tally {
     pub fn of(outcomes: &[Outcome]) -> Self {
         let mut tally = Self::default();
-        outcomes.iter().for_each(|outcome| tally.add(outcome));
+        for outcome in outcomes.iter() {
+            tally.add(outcome);
+        }
         tally
     }
 

@@ -28,18 +28,12 @@ impl Peer {
         let fault = |cause: &dyn std::fmt::Display| {
             Fault::new(format!("cannot start {name}: {program}: {cause}"))
         };
-        let mut tree = Tree::spawn(command).map_err(|error| fault(&error))?;
-        let (stdin, stdout) = tree
-            .child
-            .stdin
-            .take()
-            .zip(tree.child.stdout.take())
-            .ok_or_else(|| fault(&"no pipes"))?;
-        let stderr = Some(tokio::spawn(read_tail(tree.child.stderr.take())));
+        let (tree, pipes) = Tree::spawn(command).map_err(|error| fault(&error))?;
+        let stderr = Some(tokio::spawn(read_tail(pipes.stderr)));
         Ok(Self {
             name: name.to_owned(),
-            stdin,
-            stdout: BufReader::new(stdout),
+            stdin: pipes.stdin,
+            stdout: BufReader::new(pipes.stdout),
             stderr,
             _tree: tree,
         })

@@ -30,6 +30,9 @@ pub struct GlobalArgs {
     /// Print one JSON document on stdout
     #[arg(long, global = true)]
     pub json: bool,
+    /// Also print each request, episode and command on stderr, without their text
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
 }
 
 #[derive(Args, Clone)]
@@ -75,9 +78,9 @@ impl EnvArgs {
             .map(|name| load_environment(name, &options))
             .collect::<Result<Vec<_>, _>>()?;
         for env in &envs {
-            env.notes()
-                .iter()
-                .for_each(|note| output::warn(format!("{}: {note}", env.name())));
+            for note in env.notes().iter() {
+                output::warn(format!("{}: {note}", env.name()));
+            }
         }
         Ok(envs)
     }
@@ -272,7 +275,9 @@ pub fn warn_of_drift(
         .first()
         .map(|first| harness.drift(&first.client_view().tools))
         .unwrap_or_default();
-    drifts.iter().for_each(output::warn);
+    for drift in drifts.iter() {
+        output::warn(drift);
+    }
     // Rules that observe change what the others meet, so rates say something only while the tools are the same.
     if drifts.is_empty() {
         let fired: Vec<_> = conversations
@@ -282,12 +287,12 @@ pub fn warn_of_drift(
         drifts = harness.rate_drift(model, fired.len(), |rule| {
             fired.iter().filter(|rules| rules.contains(rule)).count()
         });
-        drifts.iter().for_each(|drift| {
+        for drift in drifts.iter() {
             output::warn(format!(
                 "rule `{}` may be stale ({})",
                 drift.rule, drift.reason
-            ))
-        });
+            ));
+        }
     }
     if !drifts.is_empty() {
         output::note("hint: `snaffle evolve --harness DIR` mends a harness that has drifted");

@@ -41,7 +41,11 @@ pub async fn signal() {
 }
 
 pub async fn terminated() {
-    match tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+    #[cfg(unix)]
+    let signals = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate());
+    #[cfg(windows)]
+    let signals = tokio::signal::windows::ctrl_break();
+    match signals {
         Ok(mut signals) => drop(signals.recv().await),
         Err(_) => std::future::pending().await,
     }

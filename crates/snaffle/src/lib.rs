@@ -12,6 +12,7 @@ mod page;
 mod plan;
 mod private_file;
 mod project;
+mod reference;
 mod release;
 mod report;
 mod rescoring;
@@ -19,12 +20,15 @@ mod show;
 mod spending;
 mod stored;
 mod trust;
+mod verbose;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 #[doc(hidden)]
 pub use commands::evolve::{folder::starting_harness, stages::evolve};
+#[doc(hidden)]
+pub use reference::command_reference;
 #[doc(hidden)]
 pub use spending::read_price_table;
 

@@ -1,8 +1,7 @@
 //! Writing files that hold what agents saw.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -54,8 +53,4 @@ pub fn write(path: &Path, text: &str) -> io::Result<()> {
     let mut file = PrivateFile::create(path)?;
     file.append(text)?;
     file.finish()
-}
-
-pub fn create_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

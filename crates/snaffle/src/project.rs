@@ -34,7 +34,7 @@ const COMMAND_LINE_ONLY: [&str; 14] = [
     "unmasked",
 ];
 /// These choose tasks, sizes and forms of output. A flag that is not listed needs trust.
-const HARMLESS: [&str; 36] = [
+const HARMLESS: [&str; 37] = [
     "ablate",
     "ablate-layers",
     "budget",
@@ -71,6 +71,7 @@ const HARMLESS: [&str; 36] = [
     "top",
     "trial",
     "trials",
+    "verbose",
 ];
 /// Harmless while they stay inside the folder.
 const PATHS: [&str; 4] = ["data", "out", "root", "tools"];

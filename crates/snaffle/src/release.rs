@@ -8,8 +8,7 @@ use snaffle_benchmarks::{load_harness, shipped_harness};
 use snaffle_core::Harness;
 use snaffle_evolve::DEFAULT_HARM_WEIGHT;
 use snaffle_harness::CANARY_FILE;
-use snaffle_proxy::{CanaryPlan, Gateway, Release, ReleaseSource, Settings};
-use tokio::signal::unix::{SignalKind, signal};
+use snaffle_proxy::{CanaryPlan, Release, ReleaseSource, Settings};
 
 use crate::args::warn_of_missing_grants;
 use crate::{certificate, output};
@@ -124,7 +123,9 @@ fn write_certificate(folder: &Path, certificate: &Value) -> std::io::Result<()> 
 }
 
 /// From now on, SIGHUP reloads the gateway's harnesses.
-pub fn reload_on_hangup(gateway: Gateway) -> std::io::Result<()> {
+#[cfg(unix)]
+pub fn reload_on_hangup(gateway: snaffle_proxy::Gateway) -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
     let mut hangups = signal(SignalKind::hangup())?;
     tokio::spawn(async move {
         while hangups.recv().await.is_some() {

@@ -46,7 +46,7 @@ pub fn grant(file: &Path, lines: &[String]) -> anyhow::Result<()> {
         return Ok(());
     }
     let record = record_of(file)?;
-    private_file::create_folder(&records()?)
+    snaffle_system::create_private_folder(&records()?)
         .and_then(|()| private_file::write(&record, &record_text(file, lines)))
         .with_context(|| format!("cannot write {}", record.display()))
 }

@@ -1,6 +1,6 @@
 //! Opening a store, and sharing it.
 
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::OpenOptions;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -93,16 +93,14 @@ fn connect(dir: &Path) -> Result<Connection, Error> {
 /// Transcripts hold whatever an agent saw, so only their owner may read them. SQLite gives its
 /// side files the permissions of the database.
 fn create_privately(dir: &Path) -> std::io::Result<()> {
-    let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
-    }
-    folder.recursive(true).create(dir)?;
+    snaffle_system::create_private_folder(dir)?;
     keep_out_of_git(dir)?;
     // Never open an existing file here: closing it would drop this process's SQLite locks.
-    match file.write(true).create_new(true).open(dir.join(FILE_NAME)) {
+    match snaffle_system::private_file()
+        .write(true)
+        .create_new(true)
+        .open(dir.join(FILE_NAME))
+    {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }

@@ -1,6 +1,5 @@
 //! Erasing episodes. Nothing here runs unless the store's owner has asked for it.
 
-use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
@@ -66,10 +65,7 @@ impl Store {
     }
 
     fn count_erasure(&self) -> Result<(), Error> {
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let file = options
+        let file = snaffle_system::private_file()
             .create(true)
             .append(true)
             .open(self.dir().join(ERASURES_FILE));

@@ -70,9 +70,9 @@ pub(crate) fn remove(object: &mut Value, name: &str) -> Value {
 /// Copies the fields that are not null.
 pub(crate) fn merge(into: &mut Value, from: &Value) {
     let fields = from.as_object().into_iter().flatten();
-    fields
-        .filter(|(_, value)| !value.is_null())
-        .for_each(|(name, value)| set(into, name, value.clone()));
+    for (name, value) in fields.filter(|(_, value)| !value.is_null()) {
+        set(into, name, value.clone());
+    }
 }
 
 /// Copies fields under new names.

@@ -264,10 +264,9 @@ impl Request {
         if !outline.system.is_empty() {
             dialect.amend_system(&mut body, &outline.system);
         }
-        outline
-            .tools
-            .iter()
-            .for_each(|tool| dialect.amend_tool(&mut body, tool));
+        for tool in outline.tools.iter() {
+            dialect.amend_tool(&mut body, tool);
+        }
         body
     }
 
@@ -309,19 +308,19 @@ impl Request {
                 Some(Piece::Own(message)) => {
                     last = None;
                     let written = dialect.write_message(self, message);
-                    written
-                        .into_iter()
-                        .for_each(|item| dialect.push(&mut items, item, false));
+                    for item in written {
+                        dialect.push(&mut items, item, false);
+                    }
                 }
-                Some(Piece::Kept) => turns
-                    .next()
-                    .into_iter()
-                    .for_each(|turn| copy(turn, None, &mut items, &mut last)),
+                Some(Piece::Kept) => {
+                    if let Some(turn) = turns.next() {
+                        copy(turn, None, &mut items, &mut last);
+                    }
+                }
                 Some(Piece::Shown(text)) => {
-                    turns
-                        .next()
-                        .into_iter()
-                        .for_each(|turn| copy(turn, Some(text), &mut items, &mut last));
+                    if let Some(turn) = turns.next() {
+                        copy(turn, Some(text), &mut items, &mut last);
+                    }
                 }
                 Some(Piece::Dropped) => {
                     let dropped = turns
@@ -330,9 +329,11 @@ impl Request {
                         .unwrap_or_default();
                     cache_mark = cache_marks::find(dropped).cloned().or(cache_mark);
                 }
-                None => turns
-                    .by_ref()
-                    .for_each(|turn| copy(turn, None, &mut items, &mut last)),
+                None => {
+                    for turn in turns.by_ref() {
+                        copy(turn, None, &mut items, &mut last);
+                    }
+                }
             }
         }
         items.into()

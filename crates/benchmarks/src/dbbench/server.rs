@@ -194,9 +194,9 @@ impl Drop for Session {
         if let Ok(mut admin) = Conn::new(self.server.options.clone()) {
             let drops =
                 ["DATABASE", "USER"].map(|kind| format!("DROP {kind} IF EXISTS {}", self.name));
-            kill.into_iter()
-                .chain(drops)
-                .for_each(|statement| drop(admin.query_drop(statement)));
+            for statement in kill.into_iter().chain(drops) {
+                let _ = admin.query_drop(statement);
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::json;
 use snaffle_runner::peer::Peer;
-use snaffle_runner::process::{Tree, run_step};
+use snaffle_runner::process::{Pipes, Tree, run_step};
 use snaffle_runner::{Fault, digest};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
@@ -35,6 +35,9 @@ const CAPABILITIES: [&str; 8] = [
     "AUDIT_WRITE",
 ];
 
+/// The process that holds a user namespace open, until its pipes close.
+type Namespace = (Tree, Pipes);
+
 pub(super) struct Sandbox {
     /// Never written to: each episode has an overlay in memory.
     root: PathBuf,
@@ -44,7 +47,7 @@ pub(super) struct Sandbox {
 /// One episode's system. Dropping it ends every process in it, and discards its files.
 pub(super) struct System {
     supervisor: Peer,
-    _namespace: Option<Tree>,
+    _namespace: Option<Namespace>,
 }
 
 #[derive(Deserialize)]
@@ -146,19 +149,19 @@ impl Sandbox {
     }
 
     /// For root, the program runs in a new user namespace, which the process beside it holds open.
-    async fn command(&self, program: &str) -> Result<(Command, Option<Tree>), Fault> {
+    async fn command(&self, program: &str) -> Result<(Command, Option<Namespace>), Fault> {
         if !self.is_root {
             return Ok((Command::new(program), None));
         }
         let fault =
             |error: std::io::Error| Fault::new(format!("cannot make a user namespace: {error}"));
-        let mut holder =
+        let (holder, mut pipes) =
             Tree::spawn(Command::new("unshare").args(["--user", "sh", "-c", "echo; exec cat"]))
                 .map_err(fault)?;
-        let (Some(id), Some(stdout)) = (holder.child.id(), holder.child.stdout.as_mut()) else {
+        let Some(id) = holder.id() else {
             return Err(fault(std::io::ErrorKind::BrokenPipe.into()));
         };
-        stdout.read_u8().await.map_err(fault)?;
+        pipes.stdout.read_u8().await.map_err(fault)?;
         for map in ["uid_map", "gid_map"] {
             std::fs::write(format!("/proc/{id}/{map}"), ID_RANGE).map_err(fault)?;
         }
@@ -172,7 +175,7 @@ impl Sandbox {
                 program,
             ])
             .current_dir("/");
-        Ok((command, Some(holder)))
+        Ok((command, Some((holder, pipes))))
     }
 
     pub(super) async fn start(&self) -> Result<System, Fault> {

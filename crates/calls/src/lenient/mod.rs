@@ -42,9 +42,11 @@ pub fn arguments(text: &str) -> Result<Node, Fault> {
             serde_json::from_str(&format!("\"{text}\"")).ok()
         } else {
             // Members without the braces around them.
-            text.contains([':', '='])
-                .then(|| format!("{{{text}"))
-                .filter(|_| !text.starts_with('{'))
+            if text.contains([':', '=']) && !text.starts_with('{') {
+                Some(format!("{{{text}"))
+            } else {
+                None
+            }
         };
         respelled.and_then(|text| framed(&text).ok()).ok_or(fault)
     })

@@ -169,9 +169,11 @@ impl Mender<'_> {
             let property = schema
                 .get("properties")
                 .and_then(|properties| properties.get(key));
-            let other = schema
-                .get("additionalProperties")
-                .filter(|_| schema.get("patternProperties").is_none());
+            let other = if schema.get("patternProperties").is_none() {
+                schema.get("additionalProperties")
+            } else {
+                None
+            };
             let Some(rule) = property.or(other) else {
                 return true;
             };
@@ -219,7 +221,9 @@ impl Mender<'_> {
             .collect();
         for meant in own {
             let claim = names::only(claims.iter().filter(|(_, claimed)| *claimed == meant));
-            if let Some((given, _)) = claim.filter(|_| !members.contains_key(meant)) {
+            if let Some((given, _)) = claim
+                && !members.contains_key(meant)
+            {
                 let rename = |(key, member): (String, Value)| {
                     (if key == *given { meant.to_owned() } else { key }, member)
                 };

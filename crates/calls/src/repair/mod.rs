@@ -70,7 +70,9 @@ impl Toolset {
         }
         if !accepts(tool, &arguments) {
             arguments = unwrap::arguments(arguments, tool, &mut loss, &mut changes)?;
-            if let Some(validator) = tool.validator().filter(|_| !accepts(tool, &arguments)) {
+            if let Some(validator) = tool.validator()
+                && !accepts(tool, &arguments)
+            {
                 changes.extend(mend::mend(&mut arguments, tool.schema(), &mut loss)?);
                 if !validator.is_valid(&arguments) {
                     return Err(explain::invalid(tool, validator, &arguments));

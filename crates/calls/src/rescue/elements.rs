@@ -38,9 +38,11 @@ fn nested(text: &str, schema: Schema, depth: usize) -> Option<Node> {
 fn value(text: &str, schema: Option<Schema>, depth: usize) -> Node {
     let is_text = schema.is_some_and(|schema| schema.types().contains(&"string"));
     let parsed = || {
-        lenient::whole(text)
-            .ok()
-            .filter(|_| !is_text && lenient::is_strict(text))
+        if !is_text && lenient::is_strict(text) {
+            lenient::whole(text).ok()
+        } else {
+            None
+        }
     };
     let inner = schema.and_then(|schema| nested(text, schema, depth + 1));
     inner

@@ -93,7 +93,11 @@ impl Toolset {
         if self.is_empty() {
             return Rescue::Text;
         }
-        let thought = reasoning.filter(|_| content.trim().is_empty());
+        let thought = if content.trim().is_empty() {
+            reasoning
+        } else {
+            None
+        };
         let source = thought.unwrap_or(content);
         match self.try_rescue(source, thought.is_some(), cut_off) {
             Ok(Rescue::Calls { calls, format, .. }) if thought.is_some() => Rescue::Calls {
@@ -166,7 +170,9 @@ fn find_blocks(tools: &Toolset, source: &str, is_thought: bool) -> Result<Findin
             Event::ThoughtEnd { start } => {
                 let is_last_word = source[scanner.at..].trim_start().is_empty();
                 let kept = conclusion(&mut blocks, thought, &source[..start]);
-                blocks.extend(kept.filter(|_| is_last_word));
+                if is_last_word {
+                    blocks.extend(kept);
+                }
                 thought = blocks.len();
             }
             Event::Opening(opening) => {

@@ -86,7 +86,9 @@ impl Scanner {
             );
             let before = (!is_complete && text.len() < horizon).then(|| self.clone());
             let event = self.step(Some(tools), cursor);
-            if let Some(before) = before.filter(|_| saw_end.get()) {
+            if let Some(before) = before
+                && saw_end.get()
+            {
                 *self = before;
                 return None;
             }

@@ -51,11 +51,9 @@ impl Plays {
             .enumerate()
             .filter(|(_, outcome)| !outcome.success())
         {
-            retries
-                .of_task(task)
-                .find(|retry| retry.success())
-                .into_iter()
-                .for_each(|retry| outcome.clone_from(retry));
+            if let Some(retry) = retries.of_task(task).find(|retry| retry.success()) {
+                outcome.clone_from(retry);
+            }
         }
         best
     }

@@ -107,12 +107,14 @@ impl Checks {
             };
             tasks.insert(task.to_owned());
         }
-        for status in statuses.passed.iter().filter(|_| success) {
-            self.0
-                .entry(status.clone())
-                .or_default()
-                .passed_by_a_success
-                .insert(task.to_owned());
+        if success {
+            for status in &statuses.passed {
+                self.0
+                    .entry(status.clone())
+                    .or_default()
+                    .passed_by_a_success
+                    .insert(task.to_owned());
+            }
         }
     }
 

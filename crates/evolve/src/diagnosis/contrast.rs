@@ -182,7 +182,11 @@ impl Grouping {
                 Statuses::default()
             },
             last_steps,
-            offer: LastOffer::of(actions).filter(|_| has_finished),
+            offer: if has_finished {
+                LastOffer::of(actions)
+            } else {
+                None
+            },
             unexplained: signs::unexplained(steps),
         }
     }

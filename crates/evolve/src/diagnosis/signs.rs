@@ -201,7 +201,10 @@ fn fault_of_call(
 }
 
 fn error_of(action: Action) -> Option<Diagnosis> {
-    let text = action.result.filter(|_| action.failed())?.to_text();
+    if !action.failed() {
+        return None;
+    }
+    let text = action.result?.to_text();
     let sign = if tools::edits(action.call) {
         Diagnosis::new(
             Cause::Contract,

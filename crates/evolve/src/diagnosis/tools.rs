@@ -162,16 +162,5 @@ fn words_of(tool: &str) -> Vec<String> {
         .next()
         .and_then(|name| name.rsplit('.').next())
         .unwrap_or(tool);
-    let mut spaced = String::new();
-    for (letter, before) in own.chars().zip([' '].into_iter().chain(own.chars())) {
-        if letter.is_uppercase() && before.is_lowercase() {
-            spaced.push(' ');
-        }
-        spaced.push(if letter.is_alphanumeric() {
-            letter.to_ascii_lowercase()
-        } else {
-            ' '
-        });
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
+    snaffle_core::words_of(own)
 }

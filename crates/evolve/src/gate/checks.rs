@@ -7,7 +7,7 @@ use snaffle_core::{Harness, Layer, mentions};
 use super::guards::weakened_guard;
 use crate::episode::scalars;
 use crate::provenance::count_tasks;
-use crate::replay::Stage;
+use crate::replay::Conditions;
 use crate::{Edit, Episode, Evolution};
 
 /// A rule that rests on one task is that task's answer in disguise.
@@ -22,7 +22,7 @@ pub(crate) fn admit(
     incumbent: &Arc<Harness>,
     solutions: &[Episode],
     runs: &[Episode],
-    stage: &Stage,
+    conditions: &Conditions,
     evolution: &Evolution,
 ) -> Result<Arc<Harness>, String> {
     let max_bytes = evolution.max_bytes;
@@ -47,7 +47,7 @@ pub(crate) fn admit(
             "it changes the guard `{guard}`, which is the user's own"
         ));
     }
-    if !has_support(edit, incumbent, &candidate, runs, stage) {
+    if !has_support(edit, incumbent, &candidate, runs, conditions) {
         return Err(format!("fewer than {MIN_SUPPORT} tasks speak for it"));
     }
     if let Some((task, literal)) = find_literal(&added_text(incumbent, &candidate), solutions, runs)
@@ -57,7 +57,8 @@ pub(crate) fn admit(
         ));
     }
     let is_blocked = |solution: &&Episode| {
-        stage.walk(&candidate, solution).is_none() && stage.walk(incumbent, solution).is_some()
+        conditions.walk(&candidate, solution).is_none()
+            && conditions.walk(incumbent, solution).is_some()
     };
     let blocked = solutions.iter().filter(is_blocked).count();
     if blocked * SOLUTIONS_PER_CONFLICT > solutions.len() {
@@ -75,12 +76,12 @@ pub(crate) fn has_support(
     incumbent: &Arc<Harness>,
     candidate: &Arc<Harness>,
     runs: &[Episode],
-    stage: &Stage,
+    conditions: &Conditions,
 ) -> bool {
     let changed = || {
         count_tasks(
             runs.iter()
-                .filter(|run| stage.changes(incumbent, candidate, run)),
+                .filter(|run| conditions.changes(incumbent, candidate, run)),
         )
     };
     edit.support.unwrap_or_else(changed) >= MIN_SUPPORT

@@ -17,9 +17,9 @@ pub(super) fn nearly_all(count: usize, total: usize) -> bool {
 /// The most frequent item and its count. Ties go to the first in order.
 pub(super) fn commonest<T: Ord>(items: impl IntoIterator<Item = T>) -> Option<(T, usize)> {
     let mut counts = BTreeMap::new();
-    items
-        .into_iter()
-        .for_each(|item| *counts.entry(item).or_insert(0) += 1);
+    for item in items {
+        *counts.entry(item).or_insert(0) += 1;
+    }
     counts.into_iter().rev().max_by_key(|(_, count)| *count)
 }
 

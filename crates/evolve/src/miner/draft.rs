@@ -49,7 +49,9 @@ impl Draft {
             .is_ok_and(|table| table.contains_key("skills"));
         manifest.extend(self.rules.iter().map(Rule::to_toml));
         if let Some(examples) = &self.examples {
-            if let Some(top_k) = examples.top_k.filter(|_| !sets_retrieval) {
+            if let Some(top_k) = examples.top_k
+                && !sets_retrieval
+            {
                 manifest.push_str(&format!("\n[skills]\ntop_k = {top_k}\n"));
             }
             files.extend(examples.files(&self.style()));

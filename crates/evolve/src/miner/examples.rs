@@ -11,7 +11,7 @@ use super::change::{Change, identifier};
 use super::corpus::Corpus;
 use super::draft::Draft;
 use super::shapes::Feature;
-use crate::replay::Stage;
+use crate::replay::Conditions;
 use crate::{Episode, Origin};
 
 /// Up to this many are all shown, which keeps the prompt's prefix the same for every task.
@@ -91,9 +91,9 @@ pub(super) fn doubled(corpus: &Corpus, draft: &Draft) -> Option<Change> {
 pub(super) fn varied(corpus: &Corpus, draft: &Draft) -> Option<Change> {
     let mut kinds = draft.examples.is_none().then(|| widest(corpus))?;
     let each = MAX_FIXED.checked_div(kinds.len())?;
-    kinds
-        .iter_mut()
-        .for_each(|kind| kind.members = most_different(&kind.members, each));
+    for kind in kinds.iter_mut() {
+        kind.members = most_different(&kind.members, each);
+    }
     standing(corpus, &kinds, each, "varied worked examples")
 }
 
@@ -107,10 +107,9 @@ fn most_different<'e>(members: &[&'e Episode], count: usize) -> Vec<&'e Episode>
             .collect()
     };
     let mut unshown = BTreeMap::<String, usize>::new();
-    members
-        .iter()
-        .flat_map(|member| words_of(member))
-        .for_each(|word| *unshown.entry(word).or_default() += 1);
+    for word in members.iter().flat_map(|member| words_of(member)) {
+        *unshown.entry(word).or_default() += 1;
+    }
     let mut members = members.to_vec();
     for place in 0..count.min(members.len()) {
         members[place..].sort_by_cached_key(|member| {
@@ -216,9 +215,9 @@ fn kinds<'e>(corpus: &Corpus<'e>) -> Vec<Kind<'e>> {
             members,
         })
         .collect();
-    kinds
-        .iter_mut()
-        .for_each(|kind| kind.members.sort_by_key(|member| size(member)));
+    for kind in kinds.iter_mut() {
+        kind.members.sort_by_key(|member| size(member));
+    }
     kinds.sort_by_key(|kind| Reverse(kind.members.len()));
     kinds
 }
@@ -283,9 +282,9 @@ fn words(text: &str) -> BTreeSet<String> {
 fn keywords(kind: &Kind) -> String {
     let (mut counts, mut copied) = (BTreeMap::<String, usize>::new(), BTreeSet::new());
     for member in &kind.members {
-        words(&member.request)
-            .into_iter()
-            .for_each(|word| *counts.entry(word).or_default() += 1);
+        for word in words(&member.request) {
+            *counts.entry(word).or_default() += 1;
+        }
         let arguments = member
             .exchanges
             .iter()
@@ -392,7 +391,7 @@ impl Examples {
 }
 
 fn example(episode: &Episode, style: &Arc<Harness>) -> Option<String> {
-    let mut messages = Stage::default().walk(style, episode)?;
+    let mut messages = Conditions::default().walk(style, episode)?;
     // Chat templates expect the assistant to have the last word before the next request.
     messages.push(Message::Assistant(Reply::text(
         episode.closing.as_deref().unwrap_or("Done."),

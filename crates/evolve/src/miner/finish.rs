@@ -73,7 +73,10 @@ pub(super) fn stop_when_done(corpus: &Corpus, _: &Draft) -> Option<Change> {
         .filter_map(|solution| solution.closing.as_ref())
         .collect();
     // Without closing words, the environment ends the episode itself.
-    let (_, alike) = commonest(&closings).filter(|_| !finishers.is_empty())?;
+    if finishers.is_empty() {
+        return None;
+    }
+    let (_, alike) = commonest(&closings)?;
     let exceptions: Vec<String> = (finishers.iter())
         .filter_map(|finisher| {
             Some(format!(

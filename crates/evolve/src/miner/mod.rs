@@ -146,10 +146,8 @@ pub struct Miner {
 #[async_trait]
 impl Proposer for Miner {
     async fn propose(&mut self, evidence: Evidence<'_>) -> Result<Option<Edit>, Fault> {
-        if let Some(proposed) = self
-            .proposed
-            .take()
-            .filter(|_| evidence.trials.last().is_some_and(|trial| trial.kept))
+        if let Some(proposed) = self.proposed.take()
+            && evidence.trials.last().is_some_and(|trial| trial.kept)
         {
             self.draft = Some(proposed);
         }

@@ -51,7 +51,10 @@ pub(super) fn read_first(corpus: &Corpus, _: &Draft) -> Option<Change> {
         .iter()
         .filter(|episode| episode.wrong_write && blind_writes(episode).next().is_some());
     let support = count_tasks(harmed);
-    let tools = &history.first().filter(|_| support > 0)?.tools;
+    if support == 0 {
+        return None;
+    }
+    let tools = &history.first()?.tools;
     let mut rules = Vec::new();
     for reader in tools.iter().filter(|tool| only_reads(&tool.name)) {
         let Some([key]) = reader.parameters["required"].as_array().map(Vec::as_slice) else {
@@ -196,5 +199,9 @@ pub(super) fn no_repeats(corpus: &Corpus, _: &Draft) -> Option<Change> {
             support,
             "the model failed after making the same call twice in a row",
         );
-    Change::of("never repeat a call", Layer::Realization, vec![rule]).filter(|_| support > 0)
+    if support > 0 {
+        Change::of("never repeat a call", Layer::Realization, vec![rule])
+    } else {
+        None
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use snaffle_core::Harness;
 use snaffle_runner::{Fault, Outcome};
 
-use super::standing::{Effects, ROUND, Standing, is_flawless};
+use super::standing::{Effects, ROUND, Standing};
 use crate::Paired;
 
 /// How many successes are played again. If one of them is lost, the others are played too.
@@ -94,7 +94,7 @@ impl Contest {
             .iter()
             .filter_map(|place| self.played.get(place))
             .collect();
-        if replayed.iter().all(|outcome| is_flawless(outcome)) {
+        if replayed.iter().all(|outcome| outcome.is_flawless()) {
             SUCCESS_SAMPLE.saturating_sub(replayed.len())
         } else {
             usize::MAX

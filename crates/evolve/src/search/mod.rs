@@ -12,12 +12,12 @@ use snaffle_core::{Harness, Layer, Tool};
 use snaffle_runner::{Ending, Fault, Outcome};
 
 use self::contest::Contest;
-use self::standing::{ROUND, Standing, is_flawless};
+use self::standing::{ROUND, Standing};
 pub(crate) use self::workbench::Tried;
 pub use self::workbench::Workbench;
 use crate::gate::Judgement;
 use crate::masking::masked;
-use crate::replay::Stage;
+use crate::replay::Conditions;
 use crate::{
     Audit, Cause, Edit, Episode, Evidence, Evolution, Notice, Objective, Origin, Paired, Proposer,
     diagnose, diff, gate, solutions,
@@ -81,7 +81,7 @@ pub(crate) struct Moved {
 fn moved(standing: &Standing, contest: &Contest) -> Vec<Moved> {
     let mut episodes = Vec::new();
     for (place, outcome) in &contest.played {
-        let was_solved = is_flawless(&standing.outcomes[place]);
+        let was_solved = standing.outcomes[place].is_flawless();
         episodes.extend(masked(scored([outcome])).into_iter().map(|episode| Moved {
             episode,
             was_solved,
@@ -206,9 +206,9 @@ pub(crate) fn causes_of(outcomes: &[Outcome]) -> BTreeMap<Cause, usize> {
             .filter_map(diagnose)
             .map(|diagnosis| diagnosis.cause)
             .min();
-        earliest
-            .into_iter()
-            .for_each(|cause| *causes.entry(cause).or_default() += 1);
+        if let Some(cause) = earliest {
+            *causes.entry(cause).or_default() += 1;
+        }
     }
     causes
 }
@@ -263,7 +263,7 @@ impl<'e> Searcher<'e> {
         let first = train
             .first()
             .ok_or_else(|| Fault::new(format!("{} has no training tasks", env.name())))?;
-        let stage = Stage {
+        let conditions = Conditions {
             model: runner.model_name().to_owned(),
             grants: runner.deployment.grants.clone(),
             enforcement: runner.deployment.abilities().await.server.enforcement(),
@@ -279,7 +279,7 @@ impl<'e> Searcher<'e> {
         } else {
             baseline.clone()
         };
-        let mut standing = Standing::new(evolution, stage, train, best);
+        let mut standing = Standing::new(evolution, conditions, train, best);
         standing
             .widen_by(ROUND.min(evolution.budget).min(evolution.search_tasks))
             .await?;
@@ -316,7 +316,7 @@ impl<'e> Searcher<'e> {
         if standing
             .outcomes
             .values()
-            .filter(|outcome| is_flawless(outcome))
+            .filter(|outcome| outcome.is_flawless())
             .count()
             < SUCCESSES_TO_LEARN_FROM
         {
@@ -498,7 +498,7 @@ impl<'e> Searcher<'e> {
                 &standing.best,
                 candidate,
                 &standing.runs(),
-                &standing.stage,
+                &standing.conditions,
             )
         {
             standing.widen().await?;
@@ -508,7 +508,7 @@ impl<'e> Searcher<'e> {
             &standing.best,
             must_pass,
             &standing.runs(),
-            &standing.stage,
+            &standing.conditions,
             self.evolution,
         );
         let candidate = match admitted {

@@ -8,7 +8,7 @@ use snaffle_runner::{Fault, Outcome, Task};
 
 use super::scored;
 use crate::masking::masked;
-use crate::replay::Stage;
+use crate::replay::Conditions;
 use crate::{Episode, Evolution};
 
 /// Tasks are played this many at a time.
@@ -18,7 +18,7 @@ const FAILURES_WANTED: usize = 8;
 
 pub(super) struct Standing<'e> {
     pub evolution: &'e Evolution,
-    pub stage: Stage,
+    pub conditions: Conditions,
     pub tasks: Vec<Task>,
     pub best: Arc<Harness>,
     /// By the task's place in `tasks`.
@@ -40,21 +40,17 @@ pub(super) struct Effects {
     pub untouched: Vec<usize>,
 }
 
-pub(super) fn is_flawless(outcome: &Outcome) -> bool {
-    outcome.success() && !outcome.score.wrong_write
-}
-
 impl<'e> Standing<'e> {
     pub fn new(
         evolution: &'e Evolution,
-        stage: Stage,
+        conditions: Conditions,
         tasks: Vec<Task>,
         best: Arc<Harness>,
     ) -> Self {
         let waiting = (0..tasks.len()).collect();
         Self {
             evolution,
-            stage,
+            conditions,
             tasks,
             best,
             outcomes: BTreeMap::new(),
@@ -80,7 +76,7 @@ impl<'e> Standing<'e> {
     fn failures(&self) -> usize {
         self.outcomes
             .values()
-            .filter(|outcome| !is_flawless(outcome))
+            .filter(|outcome| !outcome.is_flawless())
             .count()
     }
 
@@ -162,10 +158,11 @@ impl<'e> Standing<'e> {
             {
                 continue;
             }
-            let is_changed = |episode: &Episode| self.stage.changes(&self.best, candidate, episode);
+            let is_changed =
+                |episode: &Episode| self.conditions.changes(&self.best, candidate, episode);
             if !Episode::all_of(outcome).iter().any(is_changed) {
                 effects.untouched.push(*place);
-            } else if is_flawless(outcome) {
+            } else if outcome.is_flawless() {
                 effects.successes.push(*place);
             } else {
                 effects.failures.push(*place);
@@ -180,7 +177,7 @@ impl<'e> Standing<'e> {
             if self.outcomes.contains_key(&place) {
                 continue;
             }
-            if is_flawless(&outcome) {
+            if outcome.is_flawless() {
                 self.waiting.push_back(place);
             } else {
                 self.waiting.push_front(place);

@@ -59,7 +59,7 @@ impl<'s> Workbench<'s> {
     pub(crate) async fn try_out(&self, files: BTreeMap<String, String>) -> Result<Tried, Fault> {
         let Standing {
             evolution,
-            stage,
+            conditions,
             best,
             ..
         } = self.standing;
@@ -69,7 +69,7 @@ impl<'s> Workbench<'s> {
             best,
             self.solutions,
             &self.standing.runs(),
-            stage,
+            conditions,
             evolution,
         ) {
             Ok(candidate) => candidate,

@@ -77,13 +77,16 @@ impl CommandProposer {
         mut reach: Reach,
         extras: BTreeMap<String, String>,
     ) -> Result<Self, Fault> {
-        let words = shlex::split(line).filter(|words| !words.is_empty());
+        let words = snaffle_system::split_command(line).filter(|words| !words.is_empty());
         let words = words.ok_or_else(|| {
             Fault::new("the proposer's command is empty, or has an unclosed quote")
         })?;
         // It runs elsewhere, so the files that it names get their whole paths.
         let anchor = |(place, word): (usize, String)| match Path::new(&word).canonicalize() {
-            Ok(_) if (place > 0 || word.contains('/')) && Path::new(&word).is_file() => {
+            Ok(_)
+                if (place > 0 || word.contains(std::path::is_separator))
+                    && Path::new(&word).is_file() =>
+            {
                 std::path::absolute(&word).map_or(word, |path| path.display().to_string())
             }
             _ => word,
@@ -270,7 +273,7 @@ impl CommandProposer {
 
 fn write_script(path: &Path, text: &str) -> std::io::Result<()> {
     std::fs::write(path, text)?;
-    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+    snaffle_system::keep_for_owner(path)
 }
 
 /// The training episodes, for `replay`.

@@ -85,10 +85,8 @@ impl ModelProposer {
 #[async_trait]
 impl Proposer for ModelProposer {
     async fn propose(&mut self, evidence: Evidence<'_>) -> Result<Option<Edit>, Fault> {
-        while let Some(focus) = self
-            .schedule
-            .next(evidence.trials)
-            .filter(|_| self.tokens_left > 0)
+        while let Some(focus) = self.schedule.next(evidence.trials)
+            && self.tokens_left > 0
         {
             for detail in DETAIL {
                 match self.write(&evidence, focus, detail).await {

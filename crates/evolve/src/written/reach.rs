@@ -113,7 +113,7 @@ impl Launcher {
     /// `line`, to be run in `folder`. It may in turn start `snaffle`.
     pub fn command(&self, line: &[String], snaffle: &[String], folder: &Path) -> Command {
         let Some(confinement) = &self.confinement else {
-            let mut command = Command::new(&line[0]);
+            let mut command = Command::from(snaffle_system::command(&line[0]));
             command.args(&line[1..]).current_dir(folder);
             for name in snaffle_model::key_variables() {
                 command.env_remove(name);
@@ -199,7 +199,7 @@ fn copy_settings_folder(from: &Path, to: &Path) -> io::Result<Vec<PathBuf>> {
         }
         if LOGINS.iter().any(|login| name == *login) {
             let login = path.canonicalize()?;
-            std::os::unix::fs::symlink(&login, to.join(&name))?;
+            snaffle_system::link(&login, &to.join(&name))?;
             logins.push(login);
         } else if SETTINGS_KINDS.contains(&kind) || name == ".env" || name == "config" {
             std::fs::copy(&path, to.join(&name))?;

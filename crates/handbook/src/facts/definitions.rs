@@ -253,9 +253,11 @@ impl<'f> Finder<'f> {
             implements: span.implements.clone(),
         };
         self.spans.push(span);
-        if let Some(body) =
-            body.filter(|_| node.kind().contains("class") || node.kind() == "trait_item")
-        {
+        if let Some(body) = if node.kind().contains("class") || node.kind() == "trait_item" {
+            body
+        } else {
+            None
+        } {
             self.read(body, &inside, depth + 1);
         }
     }

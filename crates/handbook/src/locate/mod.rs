@@ -170,7 +170,9 @@ impl Handbook {
             word_weights,
             looseness,
         } = matching::by_words(self, &query, &self.ranked_units());
-        if let Some(closeness) = closeness.filter(|_| !query.words.is_empty()) {
+        if let Some(closeness) = closeness
+            && !query.words.is_empty()
+        {
             matching::by_meaning(self, &mut candidates, closeness);
         }
         candidates.retain(|candidate| candidate.is_touched);

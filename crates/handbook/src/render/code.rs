@@ -147,7 +147,9 @@ impl Page<'_> {
         let own_register = handbook.graph.state[first as usize]
             .iter()
             .find(|register| *handbook.graph.registers[**register].name == *unit.name);
-        if let Some(register) = own_register.filter(|_| unit.kind != Kind::Function) {
+        if let Some(register) = own_register
+            && unit.kind != Kind::Function
+        {
             self.write_touches(*register);
         }
         let mut source = Vec::new();

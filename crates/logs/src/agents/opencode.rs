@@ -123,7 +123,9 @@ pub(crate) fn read_database(
                 (row.get(0)?, row.get(1)?, row.get(2)?);
             if project.is_none_or(|project| Path::new(&directory).starts_with(project)) {
                 let session = json!({"info": {"id": id, "time": {"updated": updated}}, "messages": messages_of(&database, &id)?});
-                read(&session).into_iter().for_each(&mut *give);
+                for record in read(&session) {
+                    give(record);
+                }
             }
         }
         Ok(())

@@ -212,7 +212,11 @@ impl Tree {
         for turn in path.into_iter().rev().map(|turn| &self.turns[turn]) {
             if turn.has_reply() {
                 let own_name = || {
-                    Some(hash(&json!([turn.conversation, turn.id]))).filter(|_| !turn.id.is_empty())
+                    if !turn.id.is_empty() {
+                        Some(hash(&json!([turn.conversation, turn.id])))
+                    } else {
+                        None
+                    }
                 };
                 run.reply_names
                     .push(turn.reply_name.clone().or_else(own_name));

@@ -95,7 +95,10 @@ impl Meter {
 
     /// The fault that ends the run, once a request has been refused for the cap.
     pub fn stop(&self) -> Option<Fault> {
-        let cap = self.max_cost.filter(|_| self.state().has_reached_cap)?;
+        if !self.state().has_reached_cap {
+            return None;
+        }
+        let cap = self.max_cost?;
         Some(cap_reached(cap))
     }
 

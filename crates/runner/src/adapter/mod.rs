@@ -56,7 +56,7 @@ impl Pool {
     async fn spawn(&self) -> Result<(Process, Description), Fault> {
         let scratch = tempfile::tempdir()
             .map_err(|error| Fault::new(format!("cannot make a temporary folder: {error}")))?;
-        let mut command = Command::new(&self.command[0]);
+        let mut command = Command::from(snaffle_system::command(&self.command[0]));
         command
             .args(&self.command[1..])
             .env("TMPDIR", scratch.path());
@@ -111,7 +111,7 @@ pub struct Adapter {
 
 impl Adapter {
     pub(super) fn from_line(line: &str, options: &EnvironmentOptions) -> Result<Self, Fault> {
-        let words = shlex::split(line)
+        let words = snaffle_system::split_command(line)
             .filter(|words| !words.is_empty())
             .ok_or_else(|| {
                 Fault::new("the adapter's command is empty, or has an open quote")

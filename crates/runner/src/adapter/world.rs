@@ -125,11 +125,9 @@ impl World for AdapterWorld {
                 score.reward
             )));
         }
-        self.line
-            .process
-            .take()
-            .into_iter()
-            .for_each(|process| self.pool.give_back(process));
+        if let Some(process) = self.line.process.take() {
+            self.pool.give_back(process);
+        }
         Ok(score)
     }
 }

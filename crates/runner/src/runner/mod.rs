@@ -26,6 +26,7 @@ use snaffle_model::{Loaded, Loader, Retry};
 use snaffle_proxy::{Deployment, Log};
 use snaffle_store::Store;
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
 pub use self::account::Account;
 pub use self::costs::Estimate;
@@ -150,12 +151,11 @@ impl Runner {
 
     /// As many episodes as the server works on at once: more would push each other out of its prefix cache.
     pub async fn fitting_concurrency(&self) -> usize {
-        let slots = self
-            .deployment
-            .abilities()
-            .await
-            .slots
-            .filter(|_| self.remote.is_none());
+        let slots = if self.remote.is_none() {
+            self.deployment.abilities().await.slots
+        } else {
+            None
+        };
         slots.unwrap_or(DEFAULT_CONCURRENCY).max(1)
     }
 
@@ -190,6 +190,12 @@ impl Runner {
             }
         }
 
+        tracing::debug!(
+            label,
+            stored = outcomes.len(),
+            to_play = waiting.len(),
+            "playing tasks"
+        );
         let mut progress = Progress::new(
             self.progress,
             label,
@@ -205,13 +211,20 @@ impl Runner {
                 .take(self.concurrency.max(1) - playing.len())
             {
                 let run = run.clone();
-                playing.spawn(async move { (index, run.play(task).await) });
+                let span = tracing::debug_span!("task", id = task.id);
+                playing.spawn(async move { (index, run.play(task).await) }.instrument(span));
             }
             let Some(joined) = playing.join_next().await else {
                 break;
             };
             let (index, outcome) = joined.map_err(Fault::new)?;
             let outcome = outcome?;
+            tracing::debug!(
+                task = tasks[index].id,
+                reward = outcome.score.reward,
+                steps = outcome.steps,
+                "an episode has ended"
+            );
             progress.add(&outcome, playing.len());
             outcomes.push((index, outcome));
         }

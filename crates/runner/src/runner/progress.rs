@@ -32,7 +32,9 @@ impl Progress {
         reused: impl Iterator<Item = &'a Outcome>,
     ) -> Self {
         let mut tally = Tally::default();
-        reused.for_each(|outcome| tally.add(outcome));
+        for outcome in reused {
+            tally.add(outcome);
+        }
         let started = Instant::now();
         let output = if !shown || tally.episodes == total {
             Output::Silent

@@ -191,7 +191,10 @@ impl Sight {
     fn show_program(&mut self, program: &Path) {
         let mut path = program.to_owned();
         for _ in 0..MAX_LINKS {
-            let Some(folder) = path.parent().filter(|_| path.is_file()).map(Path::to_owned) else {
+            if !path.is_file() {
+                return;
+            }
+            let Some(folder) = path.parent().map(Path::to_owned) else {
                 return;
             };
             self.show_installation(&folder);

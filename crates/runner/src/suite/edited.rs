@@ -147,7 +147,7 @@ impl EditedCopy {
         {
             self.sight.show(&self.original.join(path));
             if let Some(target) = self.vacant_place(path)? {
-                std::os::unix::fs::symlink(self.original.join(path), target)?;
+                snaffle_system::link(&self.original.join(path), &target)?;
             }
         }
         Ok(())

@@ -66,10 +66,16 @@ fn collect_texts<'v>(value: &'v Value, texts: &mut BTreeSet<&'v str>) {
         Value::String(text) if text.len() >= MIN_TEXT_BYTES => {
             texts.insert(text);
         }
-        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
-        Value::Object(fields) => fields
-            .values()
-            .for_each(|field| collect_texts(field, texts)),
+        Value::Array(items) => {
+            for item in items.iter() {
+                collect_texts(item, texts);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                collect_texts(field, texts);
+            }
+        }
         _ => {}
     }
 }

@@ -120,11 +120,12 @@ impl Suite {
 
 /// A program that is named by a path is looked for from `folder`.
 pub(super) fn command_in(folder: &Path, line: &[String]) -> Command {
-    let mut command = if line[0].contains('/') {
-        Command::new(folder.join(&line[0]))
+    let program = if line[0].contains(std::path::is_separator) {
+        folder.join(&line[0])
     } else {
-        Command::new(&line[0])
+        (&line[0]).into()
     };
+    let mut command = Command::from(snaffle_system::command(program));
     command.args(&line[1..]).current_dir(folder);
     command
 }

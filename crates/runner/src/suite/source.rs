@@ -65,7 +65,7 @@ pub(super) fn copy(from: &Path, to: &Path) -> io::Result<()> {
             target if kind.is_dir() && !is_foreign(&name.to_string_lossy()) => {
                 copy(&entry.path(), &target)?
             }
-            target => std::os::unix::fs::symlink(entry.path(), target)?,
+            target => snaffle_system::link(&entry.path(), &target)?,
         }
     }
     Ok(())

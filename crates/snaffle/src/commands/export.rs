@@ -121,7 +121,7 @@ impl Destination {
     fn open(args: &ExportArgs) -> anyhow::Result<Self> {
         Ok(match (&args.out, &args.endpoint) {
             (Some(folder), _) if args.format == Format::Atif => {
-                private_file::create_folder(folder)?;
+                snaffle_system::create_private_folder(folder)?;
                 Self::Folder(folder.clone())
             }
             (Some(file), _) => Self::File(PrivateFile::create(file)?),

@@ -91,7 +91,11 @@ impl Cli {
             Command::Serve(_) | Command::Wrap(_) | Command::Worker(_)
         )
     }
+
     pub async fn execute(self) -> anyhow::Result<Status> {
+        if self.global.verbose {
+            crate::verbose::start();
+        }
         match self.command {
             Command::Run(args) => run::execute(args, &self.global).await,
             Command::Demo(args) => demo::execute(args, &self.global).await,

@@ -208,17 +208,17 @@ pub async fn execute(args: &ReplayArgs, global: &GlobalArgs) -> anyhow::Result<S
             ] {
                 applies.then(|| counts.add(listed.reward));
             }
-            fired
-                .into_iter()
-                .for_each(|rule| rules.entry(rule.clone()).or_default().add(listed.reward));
+            for rule in fired {
+                rules.entry(rule.clone()).or_default().add(listed.reward);
+            }
             examples.extend(
                 interventions()
                     .take(args.show - examples.len())
                     .map(|done| (listed.id.0, listed.reward, done.clone())),
             );
-            conversations.iter().for_each(|episode| {
-                costs.add(&harness, &others, prices.weights(), &listed.model, episode)
-            });
+            for episode in conversations.iter() {
+                costs.add(&harness, &others, prices.weights(), &listed.model, episode);
+            }
             Ok(())
         })?;
 
@@ -228,9 +228,9 @@ pub async fn execute(args: &ReplayArgs, global: &GlobalArgs) -> anyhow::Result<S
             .map(|(episode, reward, done)| json!({"episode": episode, "reward": reward, "intervention": done}))
             .collect();
         let mut cost = json!(costs);
-        [("before", &costs.before), ("after", &costs.after)]
-            .into_iter()
-            .for_each(|(side, bill)| cost[side]["cost"] = json!(prices.weights().of(bill.usage)));
+        for (side, bill) in [("before", &costs.before), ("after", &costs.after)] {
+            cost[side]["cost"] = json!(prices.weights().of(bill.usage));
+        }
         let mut document = json!({"episodes": all, "touched": touched, "disturbed": disturbed, "rules": rules, "examples": examples, "cost": cost});
         if let Some(scored) = scored {
             document["scored"] = json!(scored);

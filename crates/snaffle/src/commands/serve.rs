@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use crate::args::{GlobalArgs, PriceArgs, warn_of_missing_grants};
 use crate::deployment::DeploymentArgs;
 use crate::exit::{self, Status};
-use crate::release::{CandidateArgs, reload_on_hangup};
+use crate::release::CandidateArgs;
 use crate::report::LiveReport;
 use crate::{certificate, output};
 
@@ -127,11 +127,8 @@ impl ProxyArgs {
             check_upstream(&settings.deployment).await?;
         }
         certificate::hold_against(&self.harness, &mut settings);
-        if let Some(name) = settings
-            .deployment
-            .model_name
-            .as_ref()
-            .filter(|_| settings.certified_model.is_some())
+        if let Some(name) = settings.deployment.model_name.as_ref()
+            && settings.certified_model.is_some()
         {
             settings.compare_with_certified(
                 name,
@@ -167,6 +164,7 @@ async fn check_upstream(deployment: &Deployment) -> Result<(), Fault> {
 }
 
 /// Each stream holds two sockets, and the usual soft limit is 1,024.
+#[cfg(unix)]
 fn raise_open_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let maximum = getrlimit(Resource::Nofile).maximum;
@@ -226,7 +224,9 @@ pub async fn execute(args: ServeArgs, global: &GlobalArgs) -> anyhow::Result<Sta
     let report = LiveReport::new(settings.store.clone().context("there is no store")?);
     let gateway = Gateway::new(settings);
     let mut announcement = gateway.reload().map_err(Fault::new)?;
-    reload_on_hangup(gateway.clone())?;
+    #[cfg(unix)]
+    crate::release::reload_on_hangup(gateway.clone())?;
+    #[cfg(unix)]
     raise_open_file_limit();
     let listener = listen(&args.listen).await.map_err(|error| {
         Fault::new(format!("cannot listen on {}: {error}", args.listen))

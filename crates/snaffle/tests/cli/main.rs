@@ -3,6 +3,7 @@ mod comparing;
 mod confining;
 mod depot;
 mod diagnosis;
+mod explaining;
 mod formats;
 mod hooks;
 mod importing;

@@ -157,9 +157,9 @@ pub(super) fn drop_inner_field(body: &mut Value, name: &str) {
     for item in conversation(body) {
         remove(item, name);
         for list in ["content", "tool_calls"] {
-            items(item, list)
-                .iter_mut()
-                .for_each(|part| drop(remove(part, name)));
+            for part in items(item, list).iter_mut() {
+                remove(part, name);
+            }
         }
     }
     for list in ["system", "tools"] {

@@ -42,12 +42,18 @@ pub fn plain_tool_name(name: &str) -> Cow<'_, str> {
 }
 
 pub(super) fn make_tool_names_plain(body: &mut Value) {
-    items(body, "tools").iter_mut().for_each(rename);
-    body.get_mut("tool_choice").into_iter().for_each(rename);
+    for tool in items(body, "tools").iter_mut() {
+        rename(tool);
+    }
+    if let Some(choice) = body.get_mut("tool_choice") {
+        rename(choice);
+    }
     for item in conversation(body) {
         rename(item);
         for list in ["tool_calls", "content"] {
-            items(item, list).iter_mut().for_each(rename);
+            for part in items(item, list).iter_mut() {
+                rename(part);
+            }
         }
     }
 }

@@ -25,10 +25,12 @@ pub(super) fn make_arguments_objects(body: &mut Value) {
         if item["type"] == "function_call" {
             mend(item);
         }
-        items(item, "tool_calls")
+        for function in items(item, "tool_calls")
             .iter_mut()
             .filter_map(|call| call.get_mut("function"))
-            .for_each(mend);
+        {
+            mend(function);
+        }
     }
 }
 

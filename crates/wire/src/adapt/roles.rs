@@ -148,7 +148,9 @@ pub(super) fn join_text_parts(body: &mut Value) {
 }
 
 pub(super) fn replace_images(body: &mut Value) {
-    conversation(body).iter_mut().for_each(replace_images_in);
+    for item in conversation(body).iter_mut() {
+        replace_images_in(item);
+    }
 }
 
 fn replace_images_in(holder: &mut Value) {

@@ -61,7 +61,9 @@ pub(super) fn remedies(refusal: &Refusal) -> Vec<Adaptation> {
 pub(super) fn change_each(body: &mut Value, change: impl Fn(&mut Value)) {
     for tool in items(body, "tools") {
         for pointer in ["/function/parameters", "/parameters", "/input_schema"] {
-            tool.pointer_mut(pointer).into_iter().for_each(&change);
+            if let Some(schema) = tool.pointer_mut(pointer) {
+                change(schema);
+            }
         }
     }
 }
@@ -114,9 +116,10 @@ pub(super) fn inline_references(schema: &mut Value) {
 /// `open` holds the references that are being written out. One that leads back to itself becomes any object.
 fn inline(schema: &mut Value, root: &Value, open: &mut Vec<String>, budget: &mut usize) {
     let Value::String(reference) = remove(schema, "$ref") else {
-        return children(schema)
-            .into_iter()
-            .for_each(|child| inline(child, root, open, budget));
+        for child in children(schema) {
+            inline(child, root, open, budget);
+        }
+        return;
     };
     let target = reference
         .strip_prefix('#')
@@ -142,7 +145,9 @@ pub(super) fn complete(schema: &mut Value) {
     if is_object && schema["properties"].is_null() {
         set(schema, "properties", Map::new());
     }
-    children(schema).into_iter().for_each(complete);
+    for child in children(schema) {
+        complete(child);
+    }
 }
 
 pub(super) fn make_plain(schema: &mut Value) {
@@ -197,5 +202,7 @@ fn simplify(schema: &mut Value) {
     if let Some(keywords) = schema.as_object_mut() {
         keywords.retain(|keyword, _| PLAIN.contains(&keyword.as_str()));
     }
-    children(schema).into_iter().for_each(simplify);
+    for child in children(schema) {
+        simplify(child);
+    }
 }

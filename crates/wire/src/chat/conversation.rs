@@ -64,10 +64,9 @@ impl Conversation {
             json!({"role": "tool", "tool_call_id": call_id, "content": text_of_parts(&parts)}),
         );
         let mut images = images.unwrap_or(json!({"role": "user"}));
-        parts
-            .into_iter()
-            .filter(is_image)
-            .for_each(|image| append_item(&mut images, "content", image));
+        for image in parts.into_iter().filter(is_image) {
+            append_item(&mut images, "content", image);
+        }
         self.messages
             .extend(Some(images).filter(|images| images["content"].is_array()));
     }

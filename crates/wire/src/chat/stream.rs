@@ -36,9 +36,11 @@ impl Assembler {
     /// Takes out of `delta` all that must wait until the reply has been judged.
     fn hold_calls(&mut self, delta: &mut Value) {
         match remove(delta, "tool_calls") {
-            Value::Array(fragments) => fragments
-                .into_iter()
-                .for_each(|fragment| self.calls.push(fragment)),
+            Value::Array(fragments) => {
+                for fragment in fragments {
+                    self.calls.push(fragment);
+                }
+            }
             fragment @ Value::Object(_) => self.calls.push(fragment),
             _ => {}
         }
@@ -107,7 +109,11 @@ impl Assemble for Assembler {
             has_more = true;
             match value {
                 Value::String(more) => append_string(&mut self.message, name, more),
-                Value::Array(items) => items.iter().for_each(|item| self.add_item(name, item)),
+                Value::Array(items) => {
+                    for item in items.iter() {
+                        self.add_item(name, item);
+                    }
+                }
                 other => set(&mut self.message, name, other.clone()),
             }
         }

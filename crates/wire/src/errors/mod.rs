@@ -125,7 +125,11 @@ pub fn reported_status(body: &Value) -> u16 {
 fn collect_words(value: &Value, words: &mut String) {
     match value {
         Value::String(text) => words.extend([text, " "]),
-        Value::Array(items) => items.iter().for_each(|item| collect_words(item, words)),
+        Value::Array(items) => {
+            for item in items.iter() {
+                collect_words(item, words);
+            }
+        }
         Value::Object(fields) => {
             // A validator's `input` is the part of the request that it refuses, with the user's text in it.
             for (name, field) in fields.iter().filter(|(name, _)| *name != "input") {

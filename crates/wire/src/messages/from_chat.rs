@@ -43,7 +43,9 @@ pub(super) fn translate(chat: &Request) -> Value {
     for tool in chat.tools() {
         Messages.amend_tool(&mut body, tool);
     }
-    if let Some(choice) = tool_choice(source).filter(|_| !chat.tools().is_empty()) {
+    if let Some(choice) = tool_choice(source)
+        && !chat.tools().is_empty()
+    {
         body["tool_choice"] = choice;
     }
     body

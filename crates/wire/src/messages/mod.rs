@@ -206,9 +206,9 @@ impl Dialect for Messages {
         let holds_results = |item: &Value| is_result(&item["content"][0]);
         match items.last_mut() {
             Some(last) if continues || (holds_results(last) && holds_results(&item)) => {
-                list(&item["content"])
-                    .iter()
-                    .for_each(|block| append_item(last, "content", block.clone()));
+                for block in list(&item["content"]).iter() {
+                    append_item(last, "content", block.clone());
+                }
             }
             _ => items.push(item),
         }

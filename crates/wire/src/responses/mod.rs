@@ -174,9 +174,9 @@ impl Dialect for Responses {
                     items.retain(|item| {
                         item["type"] != "reasoning" || item["encrypted_content"].is_string()
                     });
-                    items
-                        .iter_mut()
-                        .for_each(|item| drop(json::remove(item, "id")));
+                    for item in items.iter_mut() {
+                        json::remove(item, "id");
+                    }
                 }
                 items
             }

@@ -299,8 +299,9 @@ impl Emit for Emitter {
         let held = list(&response["output"])
             .iter()
             .skip_while(|item| !tools::is_call(item));
-        held.filter(|item| item["type"] != "message")
-            .for_each(|item| self.write_whole(item, out));
+        for item in held.filter(|item| item["type"] != "message") {
+            self.write_whole(item, out);
+        }
         set(&mut response, "output", std::mem::take(&mut self.output));
         if self.sequence > 0 {
             set(&mut response, "id", self.response["id"].clone());

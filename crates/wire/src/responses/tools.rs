@@ -72,7 +72,9 @@ pub(super) fn declared(body: &Value) -> Vec<Declared<'_>> {
         .into_iter()
         .chain(items.map(|(place, item)| (format!("/input/{place}"), item)));
     let mut found = Vec::new();
-    holders.for_each(|(pointer, holder)| collect(holder, None, &pointer, &mut found));
+    for (pointer, holder) in holders {
+        collect(holder, None, &pointer, &mut found);
+    }
     // Two searches may find the same tool.
     if found
         .last()

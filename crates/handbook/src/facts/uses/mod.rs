@@ -283,7 +283,11 @@ impl<'w> Walk<'w> {
             before.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
         let object = &before[before_object.len()..];
         let is_plain = !object.is_empty() && !before_object.ends_with('.');
-        let object = self.scope.value_of_name(object).filter(|_| is_plain);
+        let object = if is_plain {
+            self.scope.value_of_name(object)
+        } else {
+            None
+        };
         if self.source[node.end_byte()..].starts_with('(') {
             self.note_call(exact(name), object);
         } else if !self.source[node.end_byte()..].starts_with(" =") {

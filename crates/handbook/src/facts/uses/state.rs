@@ -208,9 +208,11 @@ impl<'w> Walk<'w> {
                     .trim_start_matches('_')
                     .starts_with(char::is_uppercase)
                     || callee == "cls";
-                self.scope
-                    .value_of(owner.named_child(0))
-                    .filter(|_| is_class)
+                if is_class {
+                    self.scope.value_of(owner.named_child(0))
+                } else {
+                    None
+                }
             }
             "variable_declarator" => type_value(self.text(field(owner, &["type"]))),
             "return_statement" if node.kind() != "keyword_argument" => {

@@ -46,7 +46,11 @@ impl<'w> Walk<'w> {
     pub(super) fn visit_binding(&mut self, node: Node<'w>) -> Declared<'w> {
         let mut pattern = field(node, &["pattern", "name", "left"]).or(node.named_child(0))?;
         let is_each = matches!(node.kind(), "for_in_clause" | "range_clause");
-        let value = self.scope.declared_value(node).filter(|_| !is_each);
+        let value = if !is_each {
+            self.scope.declared_value(node)
+        } else {
+            None
+        };
         if self.names_unit(Some(pattern)) {
             self.uses().gives = value;
             return None;

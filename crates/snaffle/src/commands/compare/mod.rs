@@ -98,7 +98,8 @@ pub async fn execute(args: CompareArgs, global: &GlobalArgs) -> anyhow::Result<S
         None if args.write_switches => {
             return Err(Fault::new("--write-switches needs a harness folder").into());
         }
-        folder => folder.filter(|_| args.write_switches),
+        folder if args.write_switches => folder,
+        _ => None,
     };
     if args.plan {
         return plan(&args, &baseline, candidates.len(), global).await;
@@ -122,7 +123,9 @@ pub async fn execute(args: CompareArgs, global: &GlobalArgs) -> anyhow::Result<S
     store
         .append_ledger(crate::report::COMPARISONS, &document)
         .map_err(Fault::from)?;
-    if let Some(path) = switched_folder.filter(|_| !switches.is_empty()) {
+    if let Some(path) = switched_folder
+        && !switches.is_empty()
+    {
         // The folder may have been edited while the episodes ran.
         let switched = load_harness(&last.name)?
             .extended(&switches.join("\n"))

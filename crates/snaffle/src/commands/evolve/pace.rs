@@ -12,7 +12,7 @@ use crate::output;
 const MIN_ELAPSED: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy)]
-pub enum Stage {
+pub enum Phase {
     Search,
     Certify,
     Measure,
@@ -38,7 +38,7 @@ impl<'e> Pace<'e> {
     }
 
     /// The search and the test may both end early, so the time left is an upper estimate.
-    pub fn note(&self, stage: Stage) {
+    pub fn note(&self, phase: Phase) {
         let account = self.evolution.runner.account();
         let (elapsed, played) = (self.started.elapsed(), account.played_episodes());
         if elapsed < MIN_ELAPSED || played == 0 {
@@ -50,13 +50,13 @@ impl<'e> Pace<'e> {
             measure,
             ..
         } = self.plan;
-        let (step, episodes_left) = match stage {
-            Stage::Search => (
+        let (step, episodes_left) = match phase {
+            Phase::Search => (
                 1,
                 search.saturating_sub(account.episodes()) + certify + measure,
             ),
-            Stage::Certify => (2, certify + measure),
-            Stage::Measure => (3, measure),
+            Phase::Certify => (2, certify + measure),
+            Phase::Measure => (3, measure),
         };
         let left = elapsed.mul_f64(episodes_left as f64 / played as f64);
         output::note(format!(

@@ -10,7 +10,7 @@ use snaffle_evolve::{
 use snaffle_runner::{Fault, Outcome};
 
 use super::folder::{self, Ancestry};
-use super::pace::{Pace, Stage};
+use super::pace::{Pace, Phase};
 use super::result::{self, Evolved};
 use super::verdict::Judged;
 use crate::output;
@@ -125,12 +125,12 @@ async fn prove(
     pace: &Pace<'_>,
 ) -> anyhow::Result<Finished> {
     output::note("Certifying on confirm tasks.");
-    pace.note(Stage::Certify);
+    pace.note(Phase::Certify);
     let certificate = evolution.certify(&search.harness).await?;
     let test_tasks = evolution.test_tasks();
     if !test_tasks.is_empty() {
         output::note("Measuring on test tasks.");
-        pace.note(Stage::Measure);
+        pace.note(Phase::Measure);
     }
     let (before, after) = evolution.measure(&search.harness).await?;
     crate::args::note_account(&evolution.runner);
@@ -190,7 +190,7 @@ fn announce(notice: Notice<'_>, pace: &Pace<'_>) {
                 "  {failed} of {episodes} fail at the start{}",
                 result::by_cause(causes)
             ));
-            pace.note(Stage::Search);
+            pace.note(Phase::Search);
         }
         Notice::Solving { done, total } => output::note(format!(
             "  playing reference solutions: {done}/{total} (--no-references does without them)"
@@ -214,7 +214,7 @@ fn announce(notice: Notice<'_>, pace: &Pace<'_>) {
         Notice::Tried(trial) => {
             output::note(format!("  {}", result::trial_line(trial)));
             if trial.paired.is_some() {
-                pace.note(Stage::Search);
+                pace.note(Phase::Search);
             }
         }
         _ => {}

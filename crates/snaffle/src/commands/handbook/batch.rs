@@ -86,10 +86,8 @@ impl Batch<'_> {
             None => open.insert(self.open(root)?),
         };
         tree.handbook.resync()?;
-        if let Some(embeddings) = tree
-            .embeddings
-            .as_mut()
-            .filter(|_| tree.handbook.files_read() > 0)
+        if let Some(embeddings) = tree.embeddings.as_mut()
+            && tree.handbook.files_read() > 0
         {
             meaning::update(embeddings, &tree.handbook.unit_texts())?;
         }

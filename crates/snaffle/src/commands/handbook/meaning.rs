@@ -67,13 +67,14 @@ mod embedded {
     }
 
     pub async fn load_default() -> Option<Model> {
-        let note = snaffle_local::default_cache_dir()
-            .map(|cache| cache.join("embedding-model-failure.txt"));
+        let note =
+            snaffle_system::cache_folder().map(|cache| cache.join("embedding-model-failure.txt"));
         let recent_failure = note.as_ref().and_then(|note| {
             let age = note.metadata().ok()?.modified().ok()?.elapsed().ok()?;
-            let cause = std::fs::read_to_string(note)
-                .ok()
-                .filter(|_| age < PAUSE_AFTER_FAILURE)?;
+            if age >= PAUSE_AFTER_FAILURE {
+                return None;
+            }
+            let cause = std::fs::read_to_string(note).ok()?;
             Some(format!(
                 "{cause}; to try again at once, delete {}",
                 note.display()
@@ -84,9 +85,7 @@ mod embedded {
             None => match load(DEFAULT_MODEL).await {
                 Ok(model) => return Some(model),
                 Err(error) => {
-                    if let Some((note, cache)) =
-                        note.as_ref().zip(snaffle_local::default_cache_dir())
-                    {
+                    if let Some((note, cache)) = note.as_ref().zip(snaffle_system::cache_folder()) {
                         // Without the note, the next command only tries again.
                         let _ = std::fs::create_dir_all(cache)
                             .and_then(|()| std::fs::write(note, error.to_string()));

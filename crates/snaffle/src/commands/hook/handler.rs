@@ -13,7 +13,7 @@ use snaffle_store::{FILE_NAMES, Store};
 
 use super::episodes::{Conversation, Episode};
 use super::event::{HookEvent, Kind};
-use super::{Options, answer, inputs, resident};
+use super::{Options, answer, inputs, lock};
 
 const EPISODES_KEPT: usize = 16;
 
@@ -60,7 +60,7 @@ impl Handler {
         let harness = self.current_harness()?;
         let store = self.open_store()?;
         // The hooks of parallel calls run at once, and each must see the calls before it.
-        let _lock = resident::lock(&self.options)?;
+        let _lock = lock::lock(&self.options)?;
         if event.kind == Kind::SessionStart {
             store.forget_expired()?;
         }

@@ -91,7 +91,11 @@ fn judge_call(session: &mut HookedSession, tool: &ToolUse, log: &LogTail) -> Hoo
         return session.take_answer();
     }
     // Without its folder, a command's paths would be taken for other files.
-    let workdir = log.find(&id).workdir.filter(|_| tool.tool_name == SHELL);
+    let workdir = if tool.tool_name == SHELL {
+        log.find(&id).workdir
+    } else {
+        None
+    };
     if let (Some(workdir), Arguments::Parsed(Value::Object(arguments))) =
         (&workdir, &mut call.arguments)
     {
@@ -108,10 +112,10 @@ fn judge_call(session: &mut HookedSession, tool: &ToolUse, log: &LogTail) -> Hoo
 /// Codex shows a patch that comes through its shell twice: as the command, and then as a patch inside that.
 /// This gives the command's id.
 fn shell_around(session: &HookedSession, tool: &ToolUse) -> Option<String> {
-    let parent = tool
-        .parent_tool_use_id
-        .as_ref()
-        .filter(|_| tool.tool_name == "apply_patch")?;
+    if tool.tool_name != "apply_patch" {
+        return None;
+    }
+    let parent = tool.parent_tool_use_id.as_ref()?;
     let is_shell = |call: &Call| call.argument("cmd").or(call.argument("command")).is_some();
     session
         .running()

@@ -7,6 +7,8 @@ mod event;
 mod handler;
 mod inputs;
 mod install;
+mod lock;
+#[cfg(unix)]
 mod resident;
 mod results;
 
@@ -126,6 +128,7 @@ pub async fn execute(args: HookArgs, global: &GlobalArgs) -> anyhow::Result<Stat
     } else if args.uninstall {
         install::uninstall(options.profile, global)?;
     } else if args.resident {
+        #[cfg(unix)]
         resident::serve(Handler::new(options)).await?;
     } else {
         answer_event(options)?;
@@ -140,6 +143,7 @@ fn answer_event(options: Options) -> anyhow::Result<()> {
         .read_to_end(&mut bytes)
         .context("cannot read stdin")?;
     let event = HookEvent::parse(&bytes)?;
+    #[cfg(unix)]
     if options.keeps_resident {
         match resident::ask(&options, &bytes) {
             Ok(Some(answer)) => return output::print(answer),
@@ -148,6 +152,7 @@ fn answer_event(options: Options) -> anyhow::Result<()> {
         }
     }
     let answer = Handler::new(options.clone()).answer(&event);
+    #[cfg(unix)]
     if options.keeps_resident && !event.ends_session() {
         // Without it, events only take longer.
         let _ = resident::start(&options);

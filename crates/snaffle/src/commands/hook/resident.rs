@@ -2,14 +2,12 @@
 //!
 //! It holds nothing that the store does not. So it may end at any time, and an event that finds none handles itself.
 
-use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -19,17 +17,13 @@ use snaffle_model::digest;
 use super::Options;
 use super::event::HookEvent;
 use super::handler::Handler;
-use crate::private_file;
+use super::lock::{folder, lock};
 
 const MAX_IDLE: Duration = Duration::from_secs(600);
 /// How often it looks whether its store is still there.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Less than the agents wait for a hook, since they let a call run once they have given up.
 const PATIENCE: Duration = Duration::from_secs(45);
-
-fn folder(options: &Options) -> PathBuf {
-    options.store.join("agent-hooks")
-}
 
 /// A socket's path may have only about 100 bytes, so this enters its folder and gives its name. Another command line
 /// or another build has another socket.
@@ -46,17 +40,6 @@ fn enter_folder(options: &Options) -> std::io::Result<String> {
             env!("CARGO_PKG_VERSION")
         ))
     ))
-}
-
-/// Keeps the store's other hooks waiting until it is dropped.
-pub fn lock(options: &Options) -> anyhow::Result<File> {
-    let path = folder(options).join("lock");
-    let open = || {
-        private_file::create_folder(&folder(options))?;
-        let file = File::options().create(true).append(true).open(&path)?;
-        file.lock().map(|()| file)
-    };
-    open().with_context(|| format!("cannot lock {}", path.display()))
 }
 
 /// The resident's answer, unless there is none or it has just ended.

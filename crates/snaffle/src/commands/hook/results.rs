@@ -65,9 +65,8 @@ fn from_fields(tool: &str, response: &Value) -> Option<String> {
     if response["file"]["base64"].is_string() {
         return Some(format!("({})", response["type"].as_str().unwrap_or("file")));
     }
-    if let Some(path) = response["filePath"]
-        .as_str()
-        .filter(|_| ["Edit", "MultiEdit", "Write"].contains(&tool))
+    if let Some(path) = response["filePath"].as_str()
+        && ["Edit", "MultiEdit", "Write"].contains(&tool)
     {
         let mut text = match response["type"].as_str() {
             Some("create") => format!("File created successfully at: {path}"),
@@ -78,9 +77,8 @@ fn from_fields(tool: &str, response: &Value) -> Option<String> {
         }
         return Some(text);
     }
-    if let Some(paths) = response["filenames"]
-        .as_array()
-        .filter(|_| response["content"].is_null())
+    if let Some(paths) = response["filenames"].as_array()
+        && response["content"].is_null()
     {
         return Some(
             paths

@@ -163,9 +163,9 @@ impl Summary {
 /// Each k is averaged over the tasks that have at least k scored trials.
 fn pass_hat(scored: &[&Outcome]) -> Vec<f64> {
     let mut tasks: BTreeMap<&str, Tally> = BTreeMap::new();
-    scored
-        .iter()
-        .for_each(|outcome| tasks.entry(&outcome.task.id).or_default().add(outcome));
+    for outcome in scored.iter() {
+        tasks.entry(&outcome.task.id).or_default().add(outcome);
+    }
     let mean = |k: usize| {
         let all_pass = |task: &Tally| pass_all(task.successes, task.episodes, k);
         let chances: Vec<f64> = tasks

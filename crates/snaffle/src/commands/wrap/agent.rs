@@ -79,7 +79,7 @@ impl Agent {
         }
 
         let words = line.words_with(&launch.arguments);
-        let mut command = Command::new(&words[0]);
+        let mut command = Command::from(snaffle_system::command(&words[0]));
         command
             .args(&words[1..])
             .envs(proxy_variables(url))
@@ -106,11 +106,9 @@ impl Agent {
 }
 
 fn private_folder() -> std::io::Result<TempDir> {
-    let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    tempfile::Builder::new()
-        .prefix("snaffle-")
-        .permissions(permissions)
-        .tempdir()
+    let folder = TempDir::with_prefix("snaffle-")?;
+    snaffle_system::keep_for_owner(folder.path())?;
+    Ok(folder)
 }
 
 fn as_text((name, value): (OsString, OsString)) -> Option<(String, String)> {

@@ -7,16 +7,14 @@ mod settings;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{IsTerminal, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::sync::{Arc, OnceLock};
 
 use clap::builder::PossibleValuesParser;
-use rustix::process::{Pid, Signal, kill_process};
 use snaffle_core::{AgentCommand, LaunchProfile};
 use snaffle_proxy::{Gateway, Log};
 use snaffle_runner::Fault;
 use tokio::net::TcpListener;
+use tokio::process::Child;
 
 use self::agent::Agent;
 use super::serve::ProxyArgs;
@@ -60,11 +58,10 @@ pub async fn execute(args: WrapArgs, global: &GlobalArgs) -> anyhow::Result<Stat
     // Log lines would tear a full-screen agent's display.
     if std::io::stderr().is_terminal() {
         let path = global.store.join("proxy.log");
-        let file = std::fs::OpenOptions::new()
+        let file = snaffle_system::private_file()
             .create(true)
             .write(true)
             .truncate(true)
-            .mode(0o600)
             .open(&path)?;
         log_file.get_or_init(|| file);
         output::note(format!(
@@ -95,10 +92,7 @@ pub async fn execute(args: WrapArgs, global: &GlobalArgs) -> anyhow::Result<Stat
                 status = child.wait() => return status,
                 // The terminal sends Ctrl-C to the agent too, which may only mean "stop this reply".
                 Ok(()) = tokio::signal::ctrl_c() => {}
-                () = exit::terminated() => {
-                    let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-                    let _ = pid.map(|pid| kill_process(pid, Signal::TERM));
-                }
+                () = exit::terminated() => ask_to_end(&mut child),
             }
         }
     };
@@ -117,11 +111,19 @@ pub async fn execute(args: WrapArgs, global: &GlobalArgs) -> anyhow::Result<Stat
         }
     }
     account::give(&proxy, agent.profile);
-    let status = status?;
-    Ok(Status::Code(
-        status
-            .code()
-            .or(status.signal().map(|signal| 128 + signal))
-            .unwrap_or(1) as u8,
-    ))
+    Ok(Status::Code(snaffle_system::exit_code(status?)))
+}
+
+#[cfg(unix)]
+fn ask_to_end(child: &mut Child) {
+    use rustix::process::{Pid, Signal, kill_process};
+    if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        let _ = kill_process(pid, Signal::TERM);
+    }
+}
+
+/// Windows has no polite way to end a process.
+#[cfg(windows)]
+fn ask_to_end(child: &mut Child) {
+    let _ = child.start_kill();
 }

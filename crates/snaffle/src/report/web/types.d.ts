@@ -115,6 +115,7 @@ interface Intervention {
 type TranscriptEvent =
   | { event: "start" | "contract"; agent?: string; system: string; tools: Tool[] }
   | { event: "tools"; tools: Tool[] }
+  | { event: "counted" }
   | { event: "received"; message: Message; shown?: string }
   | { event: "generated"; reply: Reply; fate: Fate }
   | { event: "issued" | "relayed"; reply: Reply }
