@@ -12,13 +12,10 @@ jobs:
     strategy:
       matrix:
         include:
-          - { runner: ubuntu-22.04, name: linux-x86_64, flags: "-C target-cpu=x86-64-v3" }
-          - { runner: ubuntu-22.04-arm, name: linux-aarch64, flags: "" }
-          - { runner: macos-14, name: macos-aarch64, flags: "" }
+          - { runner: ubuntu-22.04, name: linux-x86_64 }
+          - { runner: ubuntu-22.04-arm, name: linux-aarch64 }
+          - { runner: macos-14, name: macos-aarch64 }
     runs-on: ${{ matrix.runner }}
-    env:
-      # In place of .cargo/config.toml's flags, which suit only the building machine.
-      RUSTFLAGS: ${{ matrix.flags }}
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95

@@ -153,12 +153,8 @@ pub fn source_files(root: &Path) -> (Vec<(String, Language)>, Vec<String>) {
                 continue;
             }
         };
-        let path = entry
-            .path()
-            .strip_prefix(root)
-            .unwrap_or(entry.path())
-            .to_string_lossy()
-            .into_owned();
+        let path =
+            snaffle_system::with_slashes(entry.path().strip_prefix(root).unwrap_or(entry.path()));
         match (entry.file_type(), Language::of(&path)) {
             (Some(kind), language)
                 if kind.is_symlink() && (language.is_some() || !entry.path().is_file()) =>

@@ -4,7 +4,7 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod native;
 
-use std::path::PathBuf;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 pub use native::*;
 
@@ -21,4 +21,9 @@ pub fn cache_folder() -> Option<PathBuf> {
     let user_cache =
         named_by("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
     Some(user_cache.join("snaffle"))
+}
+
+/// A relative path as it is stored and shown on every system.
+pub fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }

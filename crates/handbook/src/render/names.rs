@@ -172,11 +172,10 @@ impl Handbook {
 
     /// The file with this path, which may be absolute, or else those whose paths end with it.
     fn files_named(&self, path: &str) -> Vec<usize> {
-        let from_root = Path::new(path)
-            .strip_prefix(&self.root)
-            .ok()
-            .and_then(Path::to_str)
-            .unwrap_or(path);
+        let given = Path::new(path);
+        let from_root =
+            snaffle_system::with_slashes(given.strip_prefix(&self.root).unwrap_or(given));
+        let from_root = from_root.as_str();
         if let Some(file) = self
             .index
             .files

@@ -11,6 +11,8 @@ use crate::exit::Status;
 use crate::project::ProjectFile;
 use crate::{output, trust};
 
+const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+
 #[derive(clap::Args)]
 pub struct InitArgs {
     /// Files that are there already are left alone
@@ -44,7 +46,10 @@ pub fn execute(args: &InitArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
             "harness/hooks/hooks.d.ts",
             snaffle_hooks::DECLARATIONS.to_owned(),
         ),
-        ("suite.toml", include_str!("suite.toml").to_owned()),
+        (
+            "suite.toml",
+            include_str!("suite.toml").replace("python3", PYTHON),
+        ),
         (
             "sample_agent.py",
             include_str!("sample_agent.py").to_owned(),
