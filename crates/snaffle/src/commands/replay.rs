@@ -65,6 +65,8 @@ struct Costs {
     after: Bill,
     /// The episodes that would have cost more.
     dearer: usize,
+    /// The most that one of them would have cost more, as a share of its cost.
+    largest_rise: f64,
     /// For each saver: what would be left of the saving if only it were switched off.
     without: BTreeMap<String, Bill>,
     fit: Fit,
@@ -84,7 +86,11 @@ impl Costs {
         let recording = Recording::new(setup, &episode.transcript);
         let (before, after) = (recording.bill_as_recorded(), recording.bill(harness));
         self.fit += recording.fit();
-        self.dearer += usize::from(prices.of(after.usage) > prices.of(before.usage));
+        let rise = prices.of(after.usage) / prices.of(before.usage) - 1.0;
+        if rise > 0.0 {
+            self.dearer += 1;
+            self.largest_rise = self.largest_rise.max(rise);
+        }
         for (saver, without) in others {
             *self.without.entry(saver.clone()).or_default() += &if after.savers.contains(saver) {
                 recording.bill(without)
@@ -127,8 +133,12 @@ impl Costs {
         ]
         .into_iter()
         .chain(savers);
+        let by_how_much = match self.dearer {
+            0 => String::new(),
+            _ => format!(", by at most {:.1}%", 100.0 * self.largest_rise),
+        };
         format!(
-            "{}\n{} episodes would have cost more. {} of {} calls use a name that was only in removed text.\n\
+            "{}\n{} episodes would have cost more{by_how_much}. {} of {} calls use a name that was only in removed text.\n\
              {}\nThe model is assumed to act as recorded: a replay cannot show that quality holds.",
             output::table(
                 [

@@ -75,6 +75,7 @@ impl HookEvent {
         Ok(event)
     }
 
+    #[cfg(unix)]
     pub fn ends_session(&self) -> bool {
         self.kind == Kind::SessionEnd
     }
