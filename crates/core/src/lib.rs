@@ -57,6 +57,6 @@ pub use session::{Outline, Piece, Session, SessionError, Steering, Step};
 pub use setup::{Enforcement, Setup};
 pub use skills::write_example;
 pub use tally::Tally;
-pub use text::{mentions, names_in, repeats_note, shorten};
+pub use text::{mentions, names_in, shorten};
 pub use text_actions::TextActions;
 pub use transcript::{Event, Fate, Input, StopReason, Transcript};

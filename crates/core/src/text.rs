@@ -13,14 +13,9 @@ pub(crate) fn escape_marker(text: &str) -> String {
     text.replace(MARKER, ESCAPED_MARKER)
 }
 
-/// Whether a model's words repeat something that the harness has said to it.
-pub fn repeats_note(text: &str) -> bool {
-    text.contains(MARKER)
-}
-
 /// A reply without the lines in which it repeats a note, if it has any.
 pub(crate) fn without_notes(text: &str) -> Option<String> {
-    if !repeats_note(text) {
+    if !text.contains(MARKER) {
         return None;
     }
     let own_words = text.lines().map(|line| {

@@ -21,6 +21,11 @@ delete Math.random;
   const [name, context, state] = call;
   const answer = module[name](context, state);
   if (answer instanceof Promise) throw new Error("a hook cannot be async");
+  // JSON has null for such a number, which would set a total back.
+  JSON.stringify(state, (key, value) => {
+    if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`its state has ${value} in ${key}`);
+    return value;
+  });
   return JSON.stringify([answer || null, state]);
 }"#;
 

@@ -9,6 +9,7 @@ mod intake;
 mod opening;
 mod outline;
 mod protocol;
+mod quotes;
 mod realize;
 mod recall;
 mod regulate;
@@ -71,6 +72,8 @@ pub struct Session {
     is_too_late_to_mend: bool,
     notes: regulate::Notes,
     given_notes: HashSet<String>,
+    /// Why replies were refused, where the client must not read that.
+    given_reasons: Vec<Arc<str>>,
     /// The input that waits for a helper's answer, and the question.
     suspended: Option<(Input, String)>,
     /// A reply that the harness is answering in part.
@@ -132,6 +135,7 @@ impl Session {
             is_too_late_to_mend: false,
             notes: regulate::Notes::default(),
             given_notes: HashSet::new(),
+            given_reasons: Vec::new(),
         }
     }
 

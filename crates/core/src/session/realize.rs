@@ -9,7 +9,6 @@ use super::{Session, Steering, Step};
 use crate::facts::Context;
 use crate::harness::rule::Exhausted;
 use crate::mechanisms::{Behaviour, Realize, Verdict};
-use crate::text::without_notes;
 use crate::{Call, Effect, Event, Fate, Harness, Reply};
 
 impl Session {
@@ -24,7 +23,7 @@ impl Session {
         {
             return self.refuse(reply, veto);
         }
-        self.remove_repeated_notes(&mut mended);
+        self.remove_quotes(&mut mended);
         self.admit_failures(&mut mended);
         if self.is_divided(&mended) {
             return self.divide(reply, mended);
@@ -36,22 +35,6 @@ impl Session {
         };
         self.book.write(Event::Generated { reply, fate });
         self.hand_on(mended)
-    }
-
-    /// A weak model may answer with the note that it was given, and a guard's words are not for end users.
-    fn remove_repeated_notes(&self, reply: &mut Reply) {
-        if self.book.observe || !self.harness.holds_text() {
-            return;
-        }
-        let Some(own_words) = without_notes(&reply.text) else {
-            return;
-        };
-        let is_silent = own_words.is_empty() && reply.calls.is_empty();
-        reply.text = if is_silent {
-            self.harness.refusal().to_owned()
-        } else {
-            own_words
-        };
     }
 
     /// Lets each rule mend the reply, until one refuses it.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::quotes::NOT_RUN;
 use super::{Enforcement, Session, Step};
 use crate::harness::rule::Retry;
 use crate::mechanisms::Narrowing;
@@ -74,6 +75,7 @@ impl Session {
                 fate: Fate::Withdrawn,
             });
         } else {
+            self.remember_reason(&veto.reason);
             let reason = with_choices(&veto.reason, &veto.narrowing);
             let mut answers: Vec<Message> = Vec::new();
             for (position, call) in reply.calls.iter().enumerate() {
@@ -84,7 +86,7 @@ impl Session {
                 };
                 answers.push(Message::tool(
                     &call.id,
-                    marked(&format!("Not run. {cause}")),
+                    marked(&format!("{NOT_RUN}{cause}")),
                 ));
             }
             if answers.is_empty() {

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use snaffle_core::{
-    Input, Layer, Message, Outline, Reply, Steering, Step, StopReason, repeats_note,
-};
+use snaffle_core::{Input, Layer, Message, Outline, Reply, Steering, Step, StopReason};
 use snaffle_wire::{Delta, ErrorKind};
 
 use crate::failure::Failure;
@@ -111,10 +109,8 @@ impl Exchange {
             reply.usage = answer.reply.usage;
         }
         let refusal = episode.session.cause_of_refusal();
-        let quotes_guard = episode.harness.holds_text()
-            && !episode.setup.observe
-            && reply.reasoning.as_deref().is_some_and(repeats_note);
-        let hides_thoughts = quotes_guard || refusal.is_some();
+        let thoughts = reply.reasoning.as_deref().unwrap_or_default();
+        let hides_thoughts = refusal.is_some() || episode.session.is_quoted_in(thoughts);
         let mut held = shown.take_held();
         if hides_thoughts {
             (reply.reasoning, reply.opaque) = (None, None);

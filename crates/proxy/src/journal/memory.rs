@@ -22,6 +22,8 @@ struct Entry {
     marks: Vec<Mark>,
     /// The request that is taking the episode's next turn.
     claim: Weak<()>,
+    /// A request has gone on from its last turn, so the client did get that turn's reply.
+    was_received: bool,
     bytes: usize,
     born: u64,
     used: u64,
@@ -79,7 +81,15 @@ impl Memory {
         }
         let claim = Arc::new(());
         entry.claim = Arc::downgrade(&claim);
+        entry.was_received = true;
         Some(claim)
+    }
+
+    /// Whether the client is known to have got an episode's last reply, although no later turn is on record.
+    pub fn was_received(&self, name: &str) -> bool {
+        self.entries
+            .get(name)
+            .is_some_and(|entry| entry.was_received)
     }
 
     /// Whether the copy that is here has at least as many events as `episode`.
@@ -128,6 +138,7 @@ impl Memory {
             episode: Arc::new(episode),
             marks: Vec::new(),
             claim: Weak::new(),
+            was_received: false,
             bytes,
             born: self.clock,
             used: self.clock,

@@ -245,11 +245,13 @@ impl Journal {
         request_bytes: usize,
     ) -> (Arc<str>, Vec<Arc<Episode>>) {
         self.watch.turn(&episode);
-        // With nothing hidden, a lost turn can be rebuilt from the client's history, so its reply need not wait.
-        let must_wait = episode
-            .news()
-            .iter()
-            .any(|event| matches!(event, Event::Intervention(done) if done.applied));
+        // With nothing hidden or counted, a lost turn can be rebuilt from the client's history, so its reply need not wait.
+        let is_counted = episode.named.is_some() && episode.harness.guards_calls();
+        let must_wait = is_counted
+            || episode
+                .news()
+                .iter()
+                .any(|event| matches!(event, Event::Intervention(done) if done.applied));
         let mut turn_name = TurnName::default();
         getrandom::fill(&mut turn_name).expect("the system has a source of randomness");
         let writing = self

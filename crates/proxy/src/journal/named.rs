@@ -56,11 +56,14 @@ impl Journal {
         news: Vec<Message>,
     ) -> Option<Tally> {
         let latest = self.latest_other(named, &episode.name).await?;
+        let was_received = self.memory().was_received(&latest.name);
         let tally = match earlier_try(&latest, episode, news) {
             // A request that is sent again never got its answer, so the calls in that answer have not run.
-            Some([Event::Counted { tally }, ..]) => tally.clone(),
-            Some(_) => return None,
-            None => latest.session.tally(),
+            Some(turn) if !was_received => match turn.first()? {
+                Event::Counted { tally } => tally.clone(),
+                _ => return None,
+            },
+            _ => latest.session.tally(),
         };
         let is_new = episode.session.steps() == 0;
         (is_new || tally.is_ahead_of(&episode.session.tally())).then_some(tally)
@@ -118,11 +121,13 @@ fn latest_stored(
         return None;
     }
     let transcript = store.episode(latest.id).ok()?.transcript;
-    rebuild(
+    let mut episode = rebuild(
         store,
         current,
         &latest,
         transcript.events(),
         Default::default(),
-    )
+    )?;
+    episode.name = latest.name?.into();
+    Some(episode)
 }

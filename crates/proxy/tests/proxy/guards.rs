@@ -58,14 +58,15 @@ async fn spent_retries_give_the_harnesss_refusal_with_the_cause_in_a_header_and_
 }
 
 #[tokio::test]
-async fn thoughts_that_quote_a_guard_stay_behind_and_others_arrive() {
+async fn words_and_thoughts_that_quote_a_guard_stay_behind_and_others_arrive() {
     for (thought, arrives) in [
         ("I read: [harness note] Do not remove files.", false),
+        ("It says: Do not remove files.", false),
         ("A question is in order.", true),
     ] {
         for client in every_way() {
             let rig = Rig::start(harness(NO_RM)).await;
-            let mut question = say("Which file?");
+            let mut question = say("Not run. Do not remove files. Which file?");
             question["reasoning_content"] = json!(thought);
             rig.script([rm(), question]);
             let mut client = client.clone();

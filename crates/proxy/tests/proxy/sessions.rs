@@ -110,6 +110,22 @@ async fn a_guards_count_stays_when_a_client_goes_back_or_changes_branch() {
 }
 
 #[tokio::test]
+async fn a_call_counts_once_its_result_has_come_although_that_request_fails() {
+    for mut start in every_way() {
+        let rig = Rig::start(harness(TWO_EDITS)).await;
+        start.session = Some("ticket-1");
+        for _ in 0..2 {
+            let mut client = start.clone();
+            assert!(edits(&rig, &mut client).await);
+            rig.mock.script.lock().unwrap().clear();
+            rig.respond(axum::http::StatusCode::SERVICE_UNAVAILABLE);
+            assert_eq!(client.send(&rig).await.status(), 503);
+        }
+        assert!(!edits(&rig, &mut start).await);
+    }
+}
+
+#[tokio::test]
 async fn an_outcome_by_session_stays_with_its_own_client() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();

@@ -60,10 +60,11 @@ fn a_runaway_or_failing_hook_is_named_refuses_that_call_and_is_asked_about_the_n
         "const again = () => again() + 1; again();",
         "throw new Error('no');",
         "return {vto: 1};",
+        "state.total = 1 + c.args.nothing;",
     ] {
         let (summary, shown) = play(
             "",
-            &format!("export function realize(c) {{ if (c.step === 1) {{ {body} }} }}"),
+            &format!("export function realize(c, state) {{ if (c.step === 1) {{ {body} }} }}"),
         );
         assert_eq!(
             (&summary["tasks"][0]["steps"], &summary["successes"]),

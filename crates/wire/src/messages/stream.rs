@@ -48,7 +48,9 @@ impl Assemble for Assembler {
                         );
                     }
                     "thinking_delta" => {
-                        append_string(block, "thinking", string(&delta["thinking"]))
+                        let thought = string(&delta["thinking"]);
+                        append_string(block, "thinking", thought);
+                        deltas.push(Delta::Reasoning(thought.to_owned()));
                     }
                     "signature_delta" => {
                         append_string(block, "signature", string(&delta["signature"]))

@@ -45,6 +45,16 @@ fn is_from_model(item: &Value) -> bool {
         || string(&item["type"]).ends_with("_call")
 }
 
+/// A hosted model gives only a summary of its reasoning.
+fn thought_in(item: &Value) -> String {
+    let whole = text_of(&item["content"]);
+    if !whole.is_empty() {
+        return whole;
+    }
+    let parts = list(&item["summary"]).iter();
+    parts.map(|part| string(&part["text"])).collect()
+}
+
 fn kind(item: &Value) -> Kind {
     if tools::is_call(item) {
         Kind::Call
@@ -263,8 +273,8 @@ impl Dialect for Responses {
         let thoughts = list(&body["output"])
             .iter()
             .filter(|item| item["type"] == "reasoning");
-        reply.reasoning = Some(thoughts.map(|item| text_of(&item["content"])).collect())
-            .filter(|all: &String| !all.is_empty());
+        reply.reasoning =
+            Some(thoughts.map(thought_in).collect()).filter(|all: &String| !all.is_empty());
         reply.cut_off = body["status"] == "incomplete";
         reply.usage = Usage::new(
             count(&usage["input_tokens"]),

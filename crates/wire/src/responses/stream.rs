@@ -35,6 +35,9 @@ impl Assemble for Assembler {
                     (!self.holding).then(|| Delta::Text(string(&event["delta"]).to_owned())),
                 );
             }
+            "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
+                deltas.push(Delta::Reasoning(string(&event["delta"]).to_owned()));
+            }
             DONE => {
                 // Some servers send a message only whole.
                 if let Kind::Text(whole) = kind(&event["item"]) {

@@ -103,6 +103,37 @@ fn content_in_parts_keeps_its_text_and_its_thought() {
 }
 
 #[test]
+fn a_streamed_thought_can_be_translated_from_every_protocol() {
+    let block = json!({"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}});
+    let thinking = json!({"type": "content_block_delta", "index": 0, "delta": {"type": "thinking_delta", "thinking": "Hm."}});
+    let summary = json!({"type": "response.reasoning_summary_text.delta", "delta": "Hm."});
+    for (protocol, stream) in [
+        (Protocol::Chat, event(json!({"reasoning_content": "Hm."}))),
+        (
+            Protocol::Messages,
+            format!("data: {block}\n\ndata: {thinking}\n\n"),
+        ),
+        (Protocol::Responses, format!("data: {summary}\n\n")),
+    ] {
+        let mut deltas = Vec::new();
+        Assembler::new(protocol)
+            .push(stream.as_bytes(), &mut deltas)
+            .unwrap();
+        let is_thought =
+            |delta: &Delta| matches!(delta, Delta::Reasoning(thought) if thought == "Hm.");
+        assert!(deltas.iter().any(is_thought), "{deltas:?}");
+    }
+}
+
+#[test]
+fn a_summary_of_reasoning_counts_as_the_thought() {
+    let item = json!({"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]});
+    let response = json!({"status": "completed", "output": [item]});
+    let reply = Protocol::Responses.read_response(&response, None).unwrap();
+    assert_eq!(reply.reasoning.as_deref(), Some("Hm."));
+}
+
+#[test]
 fn a_legacy_call_is_held_and_put_together() {
     let pieces = [
         json!({"function_call": {"name": "get", "arguments": "{\"n\""}}),

@@ -128,13 +128,13 @@ fn row(cell: &Cell) -> [String; 10] {
     [
         label(cell),
         format!(
-            "{} > {} of {}",
+            "{} → {} of {}",
             before.successes, after.successes, after.episodes
         ),
         format!("{:+.1}", cell.points),
         format!("{low:+.1} to {high:+.1}"),
         format!("{}/{}", cell.won.len(), cell.lost.len()),
-        format!("{} > {}", before.wrong_writes, after.wrong_writes),
+        format!("{} → {}", before.wrong_writes, after.wrong_writes),
         format!("{:+.1}", cell.score_points),
         format!(
             "{:.3}{}",
@@ -142,12 +142,12 @@ fn row(cell: &Cell) -> [String; 10] {
             if cell.significant { "*" } else { " " }
         ),
         format!(
-            "{} > {}",
+            "{} → {}",
             before.tokens() / episodes,
             after.tokens() / episodes
         ),
         if before.cost.or(after.cost).is_some() {
-            format!("{} > {}", cost(before), cost(after))
+            format!("{} → {}", cost(before), cost(after))
         } else {
             String::new()
         },
@@ -162,7 +162,7 @@ fn write_details(page: &mut Page, cell: &Cell) {
     let (before, after) = (&cell.before.totals, &cell.after.totals);
     if before.crashes + after.crashes > 0 {
         page.line(&format!(
-            "Episodes in which the agent crashed or hung: {} > {}",
+            "Episodes in which the agent crashed or hung: {} → {}",
             before.crashes, after.crashes
         ));
     }
@@ -177,7 +177,7 @@ fn write_details(page: &mut Page, cell: &Cell) {
     }
     if let ([_, .., before], [_, .., after]) = (&cell.before.pass_k[..], &cell.after.pass_k[..]) {
         page.line(&format!(
-            "pass^{}: {before:.2} > {after:.2}",
+            "pass^{}: {before:.2} → {after:.2}",
             cell.after.pass_k.len()
         ));
     }
