@@ -96,7 +96,7 @@ fn the_markdown_summary_is_appended_and_keeps_ids_as_text() {
         "{summary}"
     );
     assert!(
-        summary.contains("| noted | 6 \\> 0 of 6 | -100.0 |") && summary.contains("Failed: noted"),
+        summary.contains("| noted | 6 → 0 of 6 | -100.0 |") && summary.contains("Failed: noted"),
         "{summary}"
     );
     assert!(summary.contains(r"\<b\>\[0\](x)\|"), "{summary}");
