@@ -59,6 +59,8 @@ def test_without_a_hub_it_warns_and_ranks_by_words_but_a_named_model_must_load(t
     variables = os.environ | {
         "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}",
         "SNAFFLE_CACHE": str(tmp_path / "cache"),
+        # The model may be in this machine's own cache of the hub.
+        "HF_HUB_CACHE": str(tmp_path / "hub"),
     }
     for warning in ("download failed", "to try again at once"):
         command = [SNAFFLE, "handbook", "locate", "discounts"]
