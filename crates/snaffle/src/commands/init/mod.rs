@@ -86,7 +86,7 @@ pub fn execute(args: &InitArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
     kept.iter()
         .try_for_each(|name| output::print(format!("kept  {name}")))?;
     output::print(
-        "\nPut your agent's command in suite.toml and its tasks in tasks.jsonl, or try the sample:\n  snaffle evolve --env suite.toml --model local:HuggingFaceTB/SmolLM2-360M-Instruct --out evolved",
+        "\nPut your agent's command in suite.toml and its tasks in tasks.jsonl, or try the sample on a model that you serve:\n  snaffle evolve --env suite.toml --model qwen3:4b@http://localhost:11434/v1 --out evolved",
     )?;
     Ok(Status::Done)
 }
