@@ -226,14 +226,14 @@ fn as_test_command(command: &str, lead: &str, words: &str) -> Option<String> {
     if command.len() > MAX_COMMAND_BYTES || TESTS.warning_cue.is_match(lead) {
         return None;
     }
-    let has_runner = || {
-        parts_of(command)
-            .iter()
-            .any(|part| runner_of(part).is_some())
+    // A file's bare name is no command.
+    let is_command = command.contains(' ') || command.starts_with("./");
+    let runs_tests = |part: &Command| {
+        let is_test_file = |file| TESTS.test_program.is_match(file);
+        runner_of(part).is_some() || (is_command && part.program_file().is_some_and(is_test_file))
     };
-    let is_named = TESTS.naming_cue.is_match(lead)
-        && (command.contains(' ') || command.starts_with("./"))
-        && is_checkable(command);
-    (is_named || (TESTS.instruction_cue.is_match(words) && has_runner()))
-        .then(|| command.to_owned())
+    let is_named = TESTS.naming_cue.is_match(lead) && is_command && is_checkable(command);
+    (is_named
+        || (TESTS.instruction_cue.is_match(words) && parts_of(command).iter().any(runs_tests)))
+    .then(|| command.to_owned())
 }

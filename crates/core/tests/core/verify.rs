@@ -53,6 +53,19 @@ fn a_request_with_no_change_to_code_is_never_held_up() {
 }
 
 #[test]
+fn a_file_of_tests_that_the_user_says_to_run_is_the_projects_command() {
+    let command = "python3 test_util.py";
+    let task = format!("Fix it, so that `{command}` passes.");
+    assert!(edited(&task).bash(command, "ok").may_finish());
+    let crash = "Traceback (most recent call last):\nAssertionError";
+    assert!(!edited(&task).bash(command, crash).may_finish());
+    assert!(!edited(&task).bash("cat test_util.py", "ok").may_finish());
+
+    let only_named = "Make the tests in `test_util.py` pass.";
+    assert!(edited(only_named).bash("pytest", GREEN).may_finish());
+}
+
+#[test]
 fn each_agents_exit_status_is_read() {
     let qwen = |status| {
         format!(
