@@ -293,6 +293,16 @@ impl Harness {
         self.rules.iter().any(Rule::guards_calls)
     }
 
+    /// Whether a guard may judge a call by a running total, which a hook's state or `called` keeps.
+    pub fn guards_totals(&self) -> bool {
+        let reads_totals = |rule: &Rule| {
+            rule.mechanism == "hook" || rule.source.contains("called")
+        };
+        self.rules
+            .iter()
+            .any(|rule| rule.guards_calls() && reads_totals(rule))
+    }
+
     /// Whether a streaming client gets a reply's text only once the reply has been judged.
     pub fn holds_text(&self) -> bool {
         let judges_each_call = |rule: &Rule| {

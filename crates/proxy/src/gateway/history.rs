@@ -197,7 +197,7 @@ impl Exchange {
         }
     }
 
-    pub(crate) async fn find_episode(&self) -> Result<Found<'_>, Failure> {
+    pub(crate) async fn find_episode(&self, may_be_retry: bool) -> Result<Found<'_>, Failure> {
         let mut found = self.find_by_history().await?;
         let Found {
             episode, history, ..
@@ -214,7 +214,8 @@ impl Exchange {
             && let Some(named) = self.named_session()
         {
             let journal = &self.proxy.journal;
-            if let Some(tally) = journal.missed_tally(&named, episode, history.news()).await {
+            let missed = journal.missed_tally(&named, episode, || history.news(), may_be_retry);
+            if let Some(tally) = missed.await {
                 episode.session.take_over(tally);
             }
         }

@@ -12,6 +12,7 @@ use crate::gateway::history::{Found, History};
 use crate::gateway::outlet::{Stream, wait};
 use crate::gateway::shown::{Holding, Shown};
 use crate::journal::Episode;
+use crate::journal::queue::Ticket;
 
 /// What the client gets.
 pub(crate) struct Ending {
@@ -65,7 +66,9 @@ impl Exchange {
         if !self.is_for_harness() && !is_recorded_plain {
             return self.pass(&Outline::default(), stream).await;
         }
-        let found = self.find_episode().await?;
+        let ticket = wait(stream, self.wait_for_session()).await?;
+        let may_be_retry = !ticket.as_ref().is_some_and(|ticket| ticket.has_waited);
+        let found = self.find_episode(may_be_retry).await?;
         // A reply that is to be continued is no new turn. Words that the client itself has put in the model's mouth,
         // as LangChain's SQL agent does, are part of its prompt.
         let is_prompt = found.history.has_news() && !self.request.asks_to_continue();
@@ -84,6 +87,15 @@ impl Exchange {
             )
             .await
         }
+    }
+
+    /// Requests that were judged side by side could together pass a cap that each of them keeps.
+    async fn wait_for_session(&self) -> Option<Ticket> {
+        if !self.is_for_harness() || !self.proxy.has_guards() || !self.proxy.serving.guards_totals() {
+            return None;
+        }
+        let named = self.named_session()?;
+        Some(self.proxy.journal.queues.wait_for_turn(&named.conversation).await)
     }
 
     async fn take_recorded_turn(
@@ -165,7 +177,7 @@ impl Exchange {
             mut episode,
             history,
             ..
-        } = self.find_episode().await?;
+        } = self.find_episode(true).await?;
         if history.has_news() {
             self.advance_with_helper(&mut episode, Input::Messages(history.news()), &mut None)
                 .await?;

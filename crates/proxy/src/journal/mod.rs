@@ -4,6 +4,7 @@ mod episode;
 pub(crate) mod marks;
 mod memory;
 pub(crate) mod named;
+pub(crate) mod queue;
 mod watch;
 mod writer;
 
@@ -18,6 +19,7 @@ use snaffle_store::{Listed, Mark, Presence, Selection, Store, Turn, TurnName};
 pub(crate) use self::episode::Episode;
 use self::marks::Point;
 use self::memory::{Lead, Memory};
+use self::queue::SessionQueues;
 use self::watch::Watch;
 use self::writer::Writer;
 use crate::Conversation;
@@ -40,6 +42,7 @@ pub(crate) struct Journal {
     presence: Option<Presence>,
     /// The store's count of erasures, when memory last held nothing that was erased.
     erasures: AtomicU64,
+    pub queues: SessionQueues,
     watch: Watch,
     metrics: Arc<Metrics>,
 }
@@ -62,6 +65,7 @@ impl Journal {
             writer,
             presence,
             erasures,
+            queues: SessionQueues::default(),
             watch,
             metrics: metrics.clone(),
         }

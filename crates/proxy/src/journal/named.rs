@@ -47,19 +47,20 @@ impl NamedSession {
 }
 
 impl Journal {
-    /// What guards have counted in this session, if `episode` has missed some of it. `news` are the request's messages
-    /// that the episode has not had.
+    /// What guards have counted in this session, if `episode` has missed some of it. `news` gives the request's messages
+    /// that the episode has not had. `may_be_retry` is false for a request that came while another was in flight.
     pub async fn missed_tally(
         &self,
         named: &NamedSession,
         episode: &Episode,
-        news: Vec<Message>,
+        news: impl FnOnce() -> Vec<Message>,
+        may_be_retry: bool,
     ) -> Option<Tally> {
         let latest = self.latest_other(named, &episode.name).await?;
         let was_received = self.memory().was_received(&latest.name);
-        let tally = match earlier_try(&latest, episode, news) {
+        let tally = match earlier_try(&latest, episode, news()) {
             // A request that is sent again never got its answer, so the calls in that answer have not run.
-            Some(turn) if !was_received => match turn.first()? {
+            Some(turn) if may_be_retry && !was_received => match turn.first()? {
                 Event::Counted { tally } => tally.clone(),
                 _ => return None,
             },

@@ -91,6 +91,12 @@ impl Serving {
         self.guards_calls.load(Relaxed)
     }
 
+    pub fn guards_totals(&self) -> bool {
+        let running = self.running();
+        let candidate = running.trial.as_ref().map(|trial| trial.candidate());
+        running.live.guards_totals() || candidate.is_some_and(|harness| harness.guards_totals())
+    }
+
     pub fn reads_text(&self) -> bool {
         self.reads_text.load(Relaxed)
     }

@@ -1,5 +1,7 @@
 //! Sessions that their clients name.
 
+use std::time::Duration;
+
 use serde_json::json;
 use snaffle_store::{Selection, Store};
 use snaffle_wire::Protocol;
@@ -68,6 +70,29 @@ async fn a_guards_count_outlives_a_trimmed_history_and_a_restart() {
         );
         rig.shut_down().await;
         assert!(!may_edit(&stored(&store).await, &client, "Four.").await);
+    }
+}
+
+#[tokio::test]
+async fn requests_that_are_in_flight_at_once_cannot_pass_a_cap_together() {
+    for texts in [["One.", "Two.", "Three.", "Four."], ["Same."; 4]] {
+        for mut start in every_way() {
+            let rig = Rig::start(harness(TWO_EDITS)).await;
+            start.session = Some("ticket-1");
+            rig.script(vec![call("e", "edit", r#"{"path": "a"}"#); 12]);
+            let asking = futures_util::future::join_all(texts.map(async |text| {
+                let mut client = start.clone();
+                client.user(text);
+                client.ask(&rig).await.calls.len()
+            }));
+            let gate = rig.mock.gate.write().await;
+            let opening = async {
+                tokio::time::sleep(Duration::from_millis(300)).await;
+                drop(gate);
+            };
+            let (calls, ()) = tokio::join!(asking, opening);
+            assert_eq!(calls.iter().sum::<usize>(), 2, "{texts:?}");
+        }
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Mock {
     /// It speaks only this, and not Chat Completions.
     pub only: Option<Protocol>,
     pub abilities: Abilities,
+    /// It answers nothing while a test holds this.
+    pub gate: tokio::sync::RwLock<()>,
     /// The prompt that it shows beforehand, as Ollama does.
     pub rendered: Option<String>,
     pub info: std::sync::OnceLock<ModelInfo>,
@@ -136,6 +138,7 @@ impl Model for Mock {
     async fn send(&self, outgoing: Outgoing) -> Result<Response, ModelError> {
         let body: Value = serde_json::from_slice(&outgoing.body).unwrap_or_default();
         self.requests.lock().unwrap().push((outgoing, body.clone()));
+        drop(self.gate.read().await);
         let mut message = match self
             .script
             .lock()
