@@ -13,8 +13,8 @@ use snaffle_core::{Grant, Reply};
 use snaffle_evolve::{Evolution, Measure, Miner};
 use snaffle_model::{Loader, Meter, Role};
 use snaffle_runner::{
-    Agent, AgentEnd, Ending, Environment, Fault, ModelRoutes, Runner, Score, Split, Tally, Task,
-    World, sample,
+    Agent, AgentEnd, AgentError, Ending, Environment, Fault, ModelRoutes, Runner, Score, Split,
+    Tally, Task, World, sample,
 };
 use snaffle_store::Store;
 
@@ -72,11 +72,9 @@ impl Agent for Function {
             .unwrap_or_default()
     }
 
-    async fn run(&self, task: &Task, address: &str, _: &str) -> Result<AgentEnd, Fault> {
-        let (play, arguments) = (
-            self.play.clone(),
-            (task.id.clone(), format!("{address}/v1")),
-        );
+    async fn run(&self, task: &Task, address: &str, _: &str) -> Result<AgentEnd, AgentError> {
+        let play = self.play.clone();
+        let arguments = (task.id.clone(), format!("{address}/v1"));
         let call = move || {
             Python::attach(|py| {
                 let result = play
@@ -201,7 +199,8 @@ async fn work(job: Job, play: Py<PyAny>, harness: Arc<snaffle_core::Harness>) ->
 
 #[pyfunction]
 pub fn play(py: Python<'_>, job: &str, play: Py<PyAny>, harness: &Harness) -> PyResult<String> {
-    let (job, harness) = (parse(job)?, harness.0.clone());
+    let job = parse(job)?;
+    let harness = harness.0.clone();
     let interrupted = async {
         loop {
             tokio::time::sleep(Duration::from_millis(100)).await;

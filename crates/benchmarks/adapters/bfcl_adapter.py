@@ -204,7 +204,10 @@ class Bfcl:
         self.entries: dict[str, Json] = {}
         self.truths: dict[str, Any] = {}
         digest, left_out = hashlib.sha256(), 0
-        for category in MULTI_TURN if sys.argv[1] == "bfcl-multi-turn" else SINGLE_TURN:
+        known = MULTI_TURN if sys.argv[1] == "bfcl-multi-turn" else SINGLE_TURN
+        present = [category for category in known if (self.data / f"BFCL_v4_{category}.json").exists()]
+        # With none of them, reading the first says which file is missing.
+        for category in present or known:
             questions = self.data / f"BFCL_v4_{category}.json"
             digest.update(questions.read_bytes())
             for entry in read_lines(questions):

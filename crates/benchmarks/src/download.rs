@@ -100,11 +100,9 @@ async fn copy(address: &Url, path: &Path) -> Result<String, Fault> {
     {
         return Err(Fault::new("the server sent a web page"));
     }
-    let (mut file, mut hash, mut length) = (
-        std::fs::File::create(path).map_err(Fault::at(path))?,
-        Sha256::new(),
-        0,
-    );
+    let mut file = std::fs::File::create(path).map_err(Fault::at(path))?;
+    let mut hash = Sha256::new();
+    let mut length = 0;
     while let Some(chunk) = response.chunk().await.map_err(network)? {
         length += chunk.len() as u64;
         if length > MAX_BYTES {

@@ -77,10 +77,8 @@ impl PythonAdapter {
             self.name,
             &digest(&self.packages.join(" "))[..12]
         ));
-        let (venv, what) = (
-            folder.join("venv"),
-            format!("set up Python for {}", self.name),
-        );
+        let venv = folder.join("venv");
+        let what = format!("set up Python for {}", self.name);
         let python = venv.join(if cfg!(windows) {
             "Scripts/python.exe"
         } else {

@@ -124,7 +124,8 @@ fn one_edit(given: &[char], meant: &[char]) -> Option<(Edit, usize)> {
 /// Whether one word differs in a way that is unlikely to make another word. So `set` is never
 /// `get`, `users` never `user`, `look` never `lock`, and `v2` never `v1`.
 fn is_slip(given: &str, meant: &str) -> bool {
-    let (given, meant) = (words(given), words(meant));
+    let given = words(given);
+    let meant = words(meant);
     let differing = only(given.iter().zip(&meant).filter(|(a, b)| a != b));
     let Some((given, meant)) = differing.filter(|_| given.len() == meant.len()) else {
         return false;

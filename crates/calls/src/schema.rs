@@ -18,7 +18,10 @@ const KEPT_BYTES: usize = 8 << 10;
 pub fn compile(root: &Value) -> Option<Arc<Validator>> {
     static COMPILED: Mutex<BTreeMap<String, Arc<Validator>>> = Mutex::new(BTreeMap::new());
     let compiled = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
-    let text = is_bounded(root).then(|| root.to_string())?;
+    if !is_bounded(root) {
+        return None;
+    }
+    let text = root.to_string();
     if let Some(known) = compiled().get(&text) {
         return Some(known.clone());
     }
@@ -42,7 +45,8 @@ pub fn compile(root: &Value) -> Option<Arc<Validator>> {
 /// Whether the schema is small, and no `$ref` in it loops or multiplies without consuming input.
 fn is_bounded(root: &Value) -> bool {
     let mut pending = vec![(root, 0)];
-    let (mut nodes, mut steps) = (0, 10 * limits::SCHEMA_NODES);
+    let mut nodes = 0;
+    let mut steps = 10 * limits::SCHEMA_NODES;
     while let Some((value, depth)) = pending.pop() {
         nodes += 1;
         if nodes > limits::SCHEMA_NODES || depth > limits::SCHEMA_DEPTH {

@@ -8,9 +8,10 @@ mod announcement;
 mod edits;
 mod estimate;
 mod facts;
+mod file_change;
+mod following;
 mod harness;
 mod hook_states;
-mod hooks;
 mod intervention;
 mod language;
 mod launch;
@@ -23,7 +24,6 @@ mod prose;
 mod repetition;
 mod replay;
 mod results;
-mod runbook;
 mod schema;
 mod secrets;
 mod session;
@@ -42,11 +42,11 @@ pub use harness::{
     Drift, Harness, Problem, Problems, RuleSummary, manifest_schema, mechanism_examples,
     mechanism_reference,
 };
-pub use hooks::{ScriptEngine, install_script_engine};
 pub use intervention::{Effect, Grant, Intervention, Layer};
 pub use launch::{
     AgentCommand, AskedModel, Launch, LaunchError, LaunchProfile, Login, Overlay, Situation,
 };
+pub use mechanisms::hook::{ScriptEngine, install_script_engine};
 pub use message::{Arguments, Call, Message, Prices, Reply, Tool, Usage, View, has_repeated_keys};
 pub use profile::words_of;
 pub use replay::{ClientContext, Replay};

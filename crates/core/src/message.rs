@@ -109,7 +109,9 @@ impl Call {
 /// Whether `json` has more keys than `parsed`, which was read from it.
 pub fn has_repeated_keys(json: &[u8], parsed: &Value) -> bool {
     // Outside strings, there is one colon for each key.
-    let (mut keys, mut is_in_string, mut is_escaped) = (0, false, false);
+    let mut keys = 0;
+    let mut is_in_string = false;
+    let mut is_escaped = false;
     for byte in json {
         match byte {
             _ if is_escaped => is_escaped = false,

@@ -277,7 +277,8 @@ impl Transcript {
 
     /// What a session was given, in order, apart from a helper model's answers.
     pub fn inputs(&self) -> Vec<Input> {
-        let (mut inputs, mut in_batch) = (Vec::new(), false);
+        let mut inputs = Vec::new();
+        let mut in_batch = false;
         for event in &self.events {
             match (event.received_message(), event, inputs.last_mut()) {
                 (Some(message), _, Some(Input::Messages(batch))) if in_batch => {

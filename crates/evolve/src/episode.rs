@@ -69,7 +69,9 @@ impl Episode {
     /// `transcript` is one conversation.
     pub fn new(task: &str, reward: Option<f64>, transcript: Transcript) -> Self {
         let view = transcript.client_view();
-        let (mut request, mut closing, mut exchanges) = (None, None, Vec::new());
+        let mut request = None;
+        let mut closing = None;
+        let mut exchanges = Vec::new();
         let mut open: &[Call] = &[];
         for message in &view.messages {
             match message {

@@ -15,7 +15,8 @@ impl Evolution {
     /// Adds an entry to this evolution's ledger, unless a run that this one resumes has done so.
     pub fn record(&self, entry: &Value) -> Result<(), Fault> {
         let about = json!({"env": self.env.name(), "tasks": self.env.fingerprint(), "model": self.runner.model_name(), "baseline": self.baseline.version()});
-        let (key, store) = (format!("{PREFIX}{about}"), &self.runner.store);
+        let key = format!("{PREFIX}{about}");
+        let store = &self.runner.store;
         if !store.ledger(&key)?.contains(entry) {
             store.append_ledger(&key, entry)?;
         }
@@ -28,10 +29,10 @@ impl Evolution {
         parent: &Harness,
         candidate: Option<&Harness>,
     ) -> Result<(), Fault> {
-        candidate
-            .into_iter()
-            .chain([parent])
-            .try_for_each(|harness| self.runner.store.save_harness(harness))?;
+        if let Some(candidate) = candidate {
+            self.runner.store.save_harness(candidate)?;
+        }
+        self.runner.store.save_harness(parent)?;
         self.record(&json!({"trial": trial}))
     }
 }
@@ -55,7 +56,8 @@ pub fn evolutions(store: &Store) -> Result<Vec<Value>, Fault> {
 /// A unified diff of two folders' files.
 pub fn diff(before: &BTreeMap<String, String>, after: &BTreeMap<String, String>) -> String {
     let file = |path: &String| {
-        let (old, new) = (before.get(path), after.get(path));
+        let old = before.get(path);
+        let new = after.get(path);
         let name = |side: &str, text: Option<&String>| {
             text.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
         };

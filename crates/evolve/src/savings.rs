@@ -174,10 +174,8 @@ impl Recording {
 fn typical_density(requests: &[&Request]) -> f64 {
     let mut steps: Vec<(f64, u64)> = Vec::new();
     for pair in requests.windows(2) {
-        let (estimated, real) = (
-            pair[1].size.saturating_sub(pair[0].size),
-            pair[1].logged.input.saturating_sub(pair[0].logged.input),
-        );
+        let estimated = pair[1].size.saturating_sub(pair[0].size);
+        let real = pair[1].logged.input.saturating_sub(pair[0].logged.input);
         if pair[1].shared.is_some() && estimated > 0 && real > 0 {
             steps.push((real as f64 / estimated as f64, estimated));
         }
@@ -199,7 +197,8 @@ fn measure(
     setup: &Setup,
     contexts: &[ClientContext],
 ) -> (Vec<Request>, Bill) {
-    let (mut requests, mut bill) = (Vec::new(), Bill::default());
+    let mut requests = Vec::new();
+    let mut bill = Bill::default();
     let removes_text = harness
         .rules()
         .any(|rule| ["shorten_result", "compact"].contains(&rule.mechanism.as_str()));
@@ -269,7 +268,8 @@ struct Sight {
 impl Sight {
     /// The size of a request for the session's next reply, and how much of that the last request had.
     fn request(&mut self, session: &Session, savers: &mut BTreeSet<String>) -> (u64, Option<u64>) {
-        let (view, events) = (session.view(), session.transcript().events());
+        let view = session.view();
+        let events = session.transcript().events();
         for event in &events[self.seen_events..] {
             match event {
                 Event::Compacted { start, .. } => self.forget_from(*start),

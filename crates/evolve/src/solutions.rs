@@ -34,7 +34,8 @@ pub(crate) async fn references(
     notify: &mut (dyn FnMut(Notice<'_>) + Send),
 ) -> Result<Vec<Episode>, Fault> {
     let tasks = &train[..train.len().min(MAX_REFERENCES)];
-    let (mut played, mut noticed) = (Vec::new(), Instant::now());
+    let mut played = Vec::new();
+    let mut noticed = Instant::now();
     for (done, task) in tasks.iter().enumerate() {
         if noticed.elapsed() >= NOTICE_EVERY {
             notify(Notice::Solving {
@@ -69,7 +70,8 @@ pub(crate) async fn explore(
     let mut runner: Runner = evolution.runner.clone();
     runner.deployment.overrides.min_temperature = Some(EXPLORING_TEMPERATURE);
 
-    let (mut played, mut waiting) = (Vec::<Episode>::new(), Vec::new());
+    let mut played = Vec::<Episode>::new();
+    let mut waiting = Vec::new();
     let mut count = 0;
     while count < episodes {
         if waiting.is_empty() {

@@ -105,15 +105,14 @@ impl Evolution {
             .await?;
         check_playable(&standing)?;
         self.check_confined(&unedited, &tasks, &standing).await?;
-        let (mut best, mut current) = (
-            Evolution {
-                original: Some(self.env.clone()),
-                ..self.clone()
-            },
-            original.clone(),
-        );
-        let (mut trials, mut spent, causes_before) =
-            (Vec::<Trial>::new(), tasks.len(), causes_of(&standing));
+        let mut best = Evolution {
+            original: Some(self.env.clone()),
+            ..self.clone()
+        };
+        let mut current = original.clone();
+        let mut trials = Vec::<Trial>::new();
+        let mut spent = tasks.len();
+        let causes_before = causes_of(&standing);
         notify(Notice::Diagnosed {
             episodes: spent,
             causes: &causes_before,
@@ -124,11 +123,9 @@ impl Evolution {
             && trials.iter().rev().take_while(|trial| !trial.kept).count() < PATIENCE
         {
             let runs = masked(scored(&standing));
-            let (known, guide, stale) = (
-                solutions::shortest_successes(&runs),
-                guide::files(&best, &self.baseline, &runs),
-                Default::default(),
-            );
+            let known = solutions::shortest_successes(&runs);
+            let guide = guide::files(&best, &self.baseline, &runs);
+            let stale = Default::default();
             let evidence = Evidence {
                 harness: &self.baseline,
                 runs: &runs,

@@ -195,10 +195,8 @@ impl Handbook {
                 self.read_outline(question, answer),
             )
         } else {
-            let (path, outline) = (
-                question.key.strip_prefix("choice ")?,
-                self.prose.outline().unwrap_or_default(),
-            );
+            let path = question.key.strip_prefix("choice ")?;
+            let outline = self.prose.outline().unwrap_or_default();
             let file = self.index.files.iter().find(|file| file.path == path);
             (
                 file.map_or_else(Vec::new, |file| choice_keys(outline, file).into()),

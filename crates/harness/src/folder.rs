@@ -57,7 +57,8 @@ pub fn read_harness_files(
     dir: &Path,
     trusted: bool,
 ) -> Result<BTreeMap<String, String>, HarnessError> {
-    let (mut files, mut unreadable) = (BTreeMap::new(), Vec::new());
+    let mut files = BTreeMap::new();
+    let mut unreadable = Vec::new();
     let home = dir
         .parent()
         .and_then(|parent| parent.canonicalize().ok())

@@ -39,7 +39,8 @@ impl Engine {
     /// Loads a model from a folder or a hub repository, downloading and quantising it the first time.
     pub async fn load(repo_or_folder: &str, mut options: Options) -> Result<Engine, Error> {
         options.avx512 = Some(options.avx512.map_or_else(wants_avx512, Ok)?);
-        let (cache, memory) = (files::cache_dir(&options)?, memory_gib()?);
+        let cache = files::cache_dir(&options)?;
+        let memory = memory_gib()?;
         let files = files::locate(repo_or_folder, files::Purpose::Chat, &cache, &options).await?;
         let name = repo_or_folder.to_owned();
         crate::blocking(move || Engine::start(name, &files, &cache, memory, &options)).await

@@ -16,7 +16,8 @@ pub(crate) fn read(record: &Value) -> Vec<Result<Run, String>> {
 }
 
 fn read_one(record: &Value) -> Result<Run, String> {
-    let (agent, extra) = (&record["agent"], &record["extra"]);
+    let agent = &record["agent"];
+    let extra = &record["extra"];
     let run = Run::new(
         "atif",
         record,
@@ -103,10 +104,8 @@ pub fn to_atif(
         "interventions".into(),
         json!(transcript.interventions().collect::<Vec<_>>()),
     );
-    let (usage, tools) = (
-        transcript.usage(),
-        view.tools.iter().map(encode_tool).collect::<Value>(),
-    );
+    let usage = transcript.usage();
+    let tools = view.tools.iter().map(encode_tool).collect::<Value>();
     json!({
         "schema_version": "ATIF-v1.8",
         "session_id": id,

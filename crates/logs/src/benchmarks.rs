@@ -46,7 +46,8 @@ pub(crate) fn tau2(simulation: &Value, file: &Value) -> Result<Run, String> {
         .filter(|message| !is_users_own(message))
         .cloned()
         .collect();
-    let (info, checks) = (&file["info"], &simulation["reward_info"]);
+    let info = &file["info"];
+    let checks = &simulation["reward_info"];
     let mut view = read_conversation(&messages)?;
     string(&info["environment_info"]["policy"]).clone_into(&mut view.system);
     let run = Run::new("tau2-bench", simulation, view);

@@ -252,7 +252,8 @@ impl<'de> Visitor<'de> for Document<'_, '_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        let (mut record, mut is_holder) = (json!({}), false);
+        let mut record = json!({});
+        let mut is_holder = false;
         while let Some(name) = fields.next_key::<String>()? {
             match name.as_str() {
                 "tasks" => drop(fields.next_value::<IgnoredAny>()?),

@@ -61,7 +61,8 @@ impl Listing {
 
     /// A trial keeps its agent's own log too, which tells the same story as its trajectory.
     fn add_trial(&mut self, trial: &Path, depth: usize) {
-        let (agent, found_before) = (trial.join("agent"), self.logs.len());
+        let agent = trial.join("agent");
+        let found_before = self.logs.len();
         if agent.join("trajectory.json").is_file() {
             self.logs.push(agent.join("trajectory.json"));
         } else if agent.is_dir() {

@@ -78,16 +78,14 @@ pub fn to_otlp(
         })
     };
     let about = json!({"gen_ai.operation.name": "invoke_agent", "gen_ai.provider.name": provider_of(model), "gen_ai.conversation.id": id, "gen_ai.request.model": model, "gen_ai.evaluation.score.value": reward});
-    let (mut spans, mut marks) = (
-        vec![span(
-            "",
-            "invoke_agent".into(),
-            INTERNAL,
-            0..events.len(),
-            about,
-        )],
-        Vec::new(),
-    );
+    let mut spans = vec![span(
+        "",
+        "invoke_agent".into(),
+        INTERNAL,
+        0..events.len(),
+        about,
+    )];
+    let mut marks = Vec::new();
     for (place, event) in events.iter().enumerate() {
         match event {
             Event::Generated { reply, .. } => {

@@ -194,10 +194,8 @@ impl Discovery {
 }
 
 fn llama_server(props: &Value, models: &Value) -> Abilities {
-    let (capabilities, template) = (
-        &props["chat_template_caps"],
-        props["chat_template"].as_str().unwrap_or_default(),
-    );
+    let capabilities = &props["chat_template_caps"];
+    let template = props["chat_template"].as_str().unwrap_or_default();
     // It derives its parser from how the template writes past calls, so those decide both.
     let tools = match (
         capabilities["supports_tools"].as_bool(),

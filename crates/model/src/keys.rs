@@ -223,7 +223,8 @@ impl Keyring {
             hint,
         };
         if client_keys == ClientKeys::Forwarded {
-            (credentials.own, credentials.fallback) = (None, None);
+            credentials.own = None;
+            credentials.fallback = None;
         }
         if credentials
             .keys()

@@ -46,7 +46,8 @@ impl Address {
             Fault::new("the base URL is not a valid http or https URL")
                 .with_hint("a base URL looks like http://localhost:11434/v1")
         })?;
-        let (mut key_variable, mut protocols) = (None, Vec::new());
+        let mut key_variable = None;
+        let mut protocols = Vec::new();
         for option in base
             .fragment()
             .unwrap_or_default()

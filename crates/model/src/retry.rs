@@ -158,7 +158,8 @@ impl Retry {
     }
 
     fn judge_refusal(&self, status: StatusCode, headers: &HeaderMap, body: &str) -> Judgement {
-        let (info, error) = (self.inner.info(), decode_error(body));
+        let info = self.inner.info();
+        let error = decode_error(body);
         let fault = self.fault(&format!("answered {status}"), &error.message);
         let hint = match (error.kind, status.as_u16()) {
             (ErrorKind::Unparsed, _) => return Judgement::GiveUp(ModelError::Unparsed(fault)),

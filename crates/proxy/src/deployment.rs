@@ -105,7 +105,8 @@ impl Deployment {
     }
 
     pub fn conditions(&self) -> Conditions {
-        let (grants, overrides) = (self.grants.clone(), self.overrides.clone());
+        let grants = self.grants.clone();
+        let overrides = self.overrides.clone();
         Conditions {
             grants,
             overrides,
@@ -134,7 +135,8 @@ impl Deployment {
 
     /// The conditions, and the other settings that a certificate names.
     pub fn describe(&self) -> Map<String, Value> {
-        let (info, mut described) = (self.model.info(), self.conditions().describe());
+        let info = self.model.info();
+        let mut described = self.conditions().describe();
         described.insert(
             "helper-model".into(),
             self.helper.as_ref().map(|helper| helper.name()).into(),

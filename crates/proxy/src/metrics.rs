@@ -200,7 +200,8 @@ impl Metrics {
     }
 
     pub fn observe(&self, name: &'static str, labels: &[(&str, &str)], time: Duration) {
-        let (series, seconds) = ((name, print_labels(labels)), time.as_secs_f64());
+        let series = (name, print_labels(labels));
+        let seconds = time.as_secs_f64();
         let mut histograms = self
             .histograms
             .lock()
@@ -285,7 +286,8 @@ impl Histogram {
                 count,
             )
         };
-        let (mut lines, mut up_to_here) = (String::new(), 0);
+        let mut lines = String::new();
+        let mut up_to_here = 0;
         for (limit, count) in BUCKET_SECONDS.iter().zip(self.counts) {
             up_to_here += count;
             lines += &bucket(&limit.to_string(), up_to_here);

@@ -127,7 +127,8 @@ pub async fn probe(deployment: &Deployment) -> Result<Vec<Finding>, String> {
 
 /// `bare` is the reply to the same question without tools.
 async fn probe_tools(subject: &Subject, bare: &Reply) -> Option<Finding> {
-    let (tool, mut body) = (weather_tool(), saying(QUESTION, CALL_REPLY));
+    let tool = weather_tool();
+    let mut body = saying(QUESTION, CALL_REPLY);
     body["tools"] = json!([chat::encode_tool(&tool)]);
     let emulate = format!(
         "Snaffle shows them in the prompt, as with --emulate-tools; to fix the server: {PARSER_FIX}"
@@ -211,7 +212,8 @@ pub async fn probe_strictness(deployment: &Deployment) -> Result<Vec<Finding>, S
 
 fn awkward_requests() -> [(&'static str, Value); 4] {
     let user = |text: &str| json!({"role": "user", "content": text});
-    let (plain, mut bounded) = (weather_tool(), weather_tool());
+    let plain = weather_tool();
+    let mut bounded = weather_tool();
     bounded.parameters["properties"]["city"] =
         json!({"type": "string", "maxLength": 50_000, "pattern": "^\\w+$"});
     bounded.parameters["properties"]["days"] = json!({"$ref": "#/$defs/days"});
@@ -230,10 +232,8 @@ fn awkward_requests() -> [(&'static str, Value); 4] {
         {"role": "tool", "tool_call_id": call["id"], "content": "Cancelled."},
         user("Try Porto."),
     ]);
-    let (tools, choice) = (
-        json!([chat::encode_tool(&plain)]),
-        json!({"type": "function", "function": {"name": plain.name}}),
-    );
+    let tools = json!([chat::encode_tool(&plain)]);
+    let choice = json!({"type": "function", "function": {"name": plain.name}});
     [
         (
             "instructions after the first turn",

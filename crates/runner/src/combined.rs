@@ -7,7 +7,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use snaffle_core::Reply;
 
-use crate::{Agent, AgentEnd, Environment, Fault, ModelRoutes, Split, Task, User, World, sample};
+use crate::{
+    Agent, AgentEnd, AgentError, Environment, Fault, ModelRoutes, Split, Task, User, World, sample,
+};
 
 struct Combined {
     name: String,
@@ -22,7 +24,8 @@ pub fn combine(mut parts: Vec<Arc<dyn Environment>>) -> Arc<dyn Environment> {
     if parts.len() == 1 {
         return parts.remove(0);
     }
-    let (mut tasks, mut homes) = (Vec::new(), HashMap::new());
+    let mut tasks = Vec::new();
+    let mut homes = HashMap::new();
     let share = parts
         .iter()
         .map(|env| sample(env.as_ref(), Some(Split::Train), None).len())
@@ -162,7 +165,7 @@ impl Agent for Combined {
         routes.unwrap_or_default()
     }
 
-    async fn run(&self, task: &Task, address: &str, model: &str) -> Result<AgentEnd, Fault> {
+    async fn run(&self, task: &Task, address: &str, model: &str) -> Result<AgentEnd, AgentError> {
         let (env, own) = self.home(task)?;
         env.agent(own)
             .ok_or_else(|| Fault::new("the task has no agent"))?

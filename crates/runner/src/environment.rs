@@ -262,9 +262,23 @@ pub trait Agent: Send + Sync {
         ModelRoutes::default()
     }
 
-    /// Plays the task against the model at `address` (`http://HOST:PORT`). A fault is one outside the agent and the
-    /// model, and makes the episode an error. One with a hint ends the whole run.
-    async fn run(&self, task: &Task, address: &str, model: &str) -> Result<AgentEnd, Fault>;
+    /// Plays the task against the model at `address` (`http://HOST:PORT`).
+    async fn run(&self, task: &Task, address: &str, model: &str) -> Result<AgentEnd, AgentError>;
+}
+
+/// Why an agent's episode has no end. The cause lies outside the agent and the model.
+#[derive(Debug)]
+pub enum AgentError {
+    /// It will not start for the next task either, so the whole run ends.
+    CannotStart(Fault),
+    /// This episode counts as an error.
+    Failed(Fault),
+}
+
+impl From<Fault> for AgentError {
+    fn from(fault: Fault) -> Self {
+        Self::Failed(fault)
+    }
 }
 
 /// How an agent's episode ended. Without a score it has failed the task, and may have done harm first.

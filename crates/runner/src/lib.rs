@@ -17,7 +17,7 @@ mod text_file;
 pub use adapter::Adapter;
 pub use combined::combine;
 pub use environment::{
-    Agent, AgentEnd, Briefing, Environment, Feedback, Score, Split, Task, User, World,
+    Agent, AgentEnd, AgentError, Briefing, Environment, Feedback, Score, Split, Task, User, World,
 };
 pub use loading::{EnvironmentLoader, EnvironmentOptions, load_own_environment};
 pub use model_routes::{Destination, ModelRoutes};

@@ -87,8 +87,10 @@ impl EnvArgs {
 
     pub fn cast(&self) -> Cast {
         let mut options = EnvironmentOptions::default();
-        (options.data, options.database) = (self.data.clone(), self.database.database.clone());
-        (options.seed, options.solo) = (self.seed, self.solo);
+        options.data = self.data.clone();
+        options.database = self.database.database.clone();
+        options.seed = self.seed;
+        options.solo = self.solo;
         Cast {
             envs: self.env.clone(),
             options,

@@ -281,7 +281,8 @@ impl ProjectFile {
 
     fn add_defaults(&self, mut cli: Command) -> anyhow::Result<Command> {
         for setting in &self.settings {
-            let (key, flag) = (&setting.key, setting.flag());
+            let key = &setting.key;
+            let flag = setting.flag();
             if COMMAND_LINE_ONLY.contains(&flag.as_str()) {
                 bail!("{FILE}: `{key}` can be given only on the command line");
             }

@@ -112,7 +112,8 @@ impl CandidateArgs {
 }
 
 fn write_certificate(folder: &Path, certificate: &Value) -> std::io::Result<()> {
-    let (path, text) = (folder.join(CANARY_FILE), format!("{certificate:#}\n"));
+    let path = folder.join(CANARY_FILE);
+    let text = format!("{certificate:#}\n");
     // The newest verdict in a folder counts, so an old one must not pass for new.
     if std::fs::read(&path).is_ok_and(|present| present == text.as_bytes()) {
         return Ok(());

@@ -52,7 +52,8 @@ impl RescoringArgs {
             return Ok(None);
         }
         let env = self.env.load()?;
-        let (mut scored, mut recordings) = (Scored::default(), Vec::new());
+        let mut scored = Scored::default();
+        let mut recordings = Vec::new();
         select.visit(store, Secrets::Kept, |listed, mut conversations| {
             match (
                 env.recorded_task(&stored::task_of(listed)),
@@ -82,7 +83,8 @@ impl RescoringArgs {
                 global,
             )
             .await?;
-        let (mut before, mut after) = (Vec::new(), Vec::new());
+        let mut before = Vec::new();
+        let mut after = Vec::new();
         for (task, reward, recording) in &recordings {
             let Rescored {
                 bare,

@@ -115,11 +115,9 @@ impl SelectArgs {
         mut visit: impl FnMut(&Listed, Vec<Episode>) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let mut selection = Selection::default();
-        (selection.source, selection.model, selection.episode) = (
-            self.source.clone(),
-            self.of_model.clone(),
-            self.episode.map(EpisodeId),
-        );
+        selection.source = self.source.clone();
+        selection.model = self.of_model.clone();
+        selection.episode = self.episode.map(EpisodeId);
         let mut is_empty = true;
         for listed in store.episodes(&selection) {
             let listed = listed.map_err(Fault::from)?;

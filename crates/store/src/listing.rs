@@ -70,7 +70,8 @@ impl Store {
         &'s self,
         selection: &'s Selection,
     ) -> impl Iterator<Item = Result<Listed, Error>> + 's {
-        let (mut page, mut after) = (Vec::new().into_iter(), Some(0));
+        let mut page = Vec::new().into_iter();
+        let mut after = Some(0);
         std::iter::from_fn(move || {
             if page.len() == 0 {
                 match self.page(selection, after.take()?) {

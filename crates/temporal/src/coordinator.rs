@@ -80,7 +80,8 @@ impl Queue {
         label: String,
         request: Request,
     ) -> Result<Result<T, String>, Fault> {
-        let (id, request) = (format!("{}-{label}", self.name), self.pack(&request).await?);
+        let id = format!("{}-{label}", self.name);
+        let request = self.pack(&request).await?;
         UNFINISHED
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

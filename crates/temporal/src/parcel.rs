@@ -26,7 +26,8 @@ pub(crate) enum Parcel {
 
 impl Queue {
     pub(crate) async fn pack(&self, value: &impl Serialize) -> Result<Parcel, Fault> {
-        let (json, mut zipped) = (serde_json::to_vec(value).map_err(Fault::new)?, Vec::new());
+        let json = serde_json::to_vec(value).map_err(Fault::new)?;
+        let mut zipped = Vec::new();
         if json.len() as u64 > MAX_BYTES {
             return Err(Fault::new(format!(
                 "an episode of over {MAX_BYTES} bytes cannot be sent"
@@ -61,10 +62,8 @@ impl Queue {
             Fault::new(format!("cannot read a message from Temporal: {cause}"))
                 .with_hint("run the same version of Snaffle everywhere")
         };
-        let (zipped, mut json) = (
-            STANDARD.decode(text).map_err(|error| unreadable(&error))?,
-            Vec::new(),
-        );
+        let zipped = STANDARD.decode(text).map_err(|error| unreadable(&error))?;
+        let mut json = Vec::new();
         GzDecoder::new(zipped.as_slice())
             .take(MAX_BYTES)
             .read_to_end(&mut json)

@@ -28,7 +28,8 @@ pub(crate) fn rewrite(
     let keeps_text = original.iter().filter_map(text).collect::<String>() == reply.text;
     let mut new_text =
         (!keeps_text && !reply.text.trim().is_empty()).then(|| text_block(&reply.text));
-    let (mut blocks, mut calls) = (Vec::new(), reply.calls.iter());
+    let mut blocks = Vec::new();
+    let mut calls = reply.calls.iter();
     for block in original {
         match kind(block) {
             Kind::Text(_) if !keeps_text => blocks.extend(new_text.take()),

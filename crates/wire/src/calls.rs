@@ -50,7 +50,8 @@ impl Protocol {
     pub fn is_beyond_harness(self, body: &Value) -> bool {
         match self {
             Self::Chat => {
-                let (choice, message) = (&body["choices"][0], &body["choices"][0]["message"]);
+                let choice = &body["choices"][0];
+                let message = &body["choices"][0]["message"];
                 list(&message["tool_calls"])
                     .iter()
                     .any(|call| call["function"].is_null() && call["type"] != "function")

@@ -37,7 +37,8 @@ impl CycleWatch {
 
     /// Takes an event of any protocol.
     pub(crate) fn take(&mut self, event: &Value) {
-        let (chat, other) = (&event["choices"][0]["delta"], &event["delta"]);
+        let chat = &event["choices"][0]["delta"];
+        let other = &event["delta"];
         let thought = if chat["reasoning_content"].is_string() {
             &chat["reasoning_content"]
         } else {

@@ -20,10 +20,8 @@ pub fn parse_json(bytes: &[u8]) -> Result<Value, DecodeError> {
 
 fn without_lone_surrogates(text: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (
-        String::with_capacity(text.len()),
-        text.trim_start_matches('\u{feff}'),
-    );
+    let mut mended = String::with_capacity(text.len());
+    let mut rest = text.trim_start_matches('\u{feff}');
     while let Some(at) = rest.find('\\') {
         mended.push_str(&rest[..at]);
         rest = &rest[at..];

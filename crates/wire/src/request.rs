@@ -273,7 +273,8 @@ impl Request {
     fn conversation(&self, outline: &Outline) -> Value {
         let dialect = self.protocol.dialect();
         let source = list(&self.body[dialect.conversation()]);
-        let (mut items, mut last) = (Vec::new(), None);
+        let mut items = Vec::new();
+        let mut last = None;
         let mut turns = self.turns.iter().peekable();
         let copy =
             |turn: &Turn, shown: Option<&str>, items: &mut Vec<Value>, last: &mut Option<usize>| {

@@ -85,10 +85,10 @@ impl Assembler {
         if self.bytes > MAX_REPLY_BYTES {
             return Err(DecodeError(format!("the stream is over {MAX_REPLY_BYTES} bytes")).into());
         }
-        self.events
-            .push(bytes)?
-            .iter()
-            .try_for_each(|data| self.take(data, deltas))
+        for data in self.events.push(bytes)? {
+            self.take(&data, deltas)?;
+        }
+        Ok(())
     }
 
     pub fn finish(mut self) -> Result<Value, StreamError> {

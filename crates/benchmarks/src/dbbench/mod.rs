@@ -40,7 +40,8 @@ impl DbBench {
     pub(super) fn load(data: &Path, database: Option<&str>) -> Result<Self, Fault> {
         let server = database.map(Server::reach).transpose()?;
         let dir = tasks::locate(data)?;
-        let (dev, standard) = (tasks::read(&dir, "dev")?, tasks::read(&dir, "standard")?);
+        let dev = tasks::read(&dir, "dev")?;
+        let standard = tasks::read(&dir, "standard")?;
         let protocol = json!([REVISION, world::SYSTEM, world::tools()]);
         let version = server.as_ref().map_or("", |server| &server.version);
         let fingerprint = digest(&format!(
@@ -54,7 +55,9 @@ impl DbBench {
         let dealt = dev
             .into_iter()
             .zip([Split::Train, Split::Confirm].into_iter().cycle());
-        let (mut tasks, mut cases, mut notes) = (Vec::new(), HashMap::new(), Vec::new());
+        let mut tasks = Vec::new();
+        let mut cases = HashMap::new();
+        let mut notes = Vec::new();
         for (case, split) in dealt.chain(standard.cases.into_iter().map(|case| (case, Split::Test)))
         {
             if server.is_some() && case.table.columns.iter().any(String::is_empty) {

@@ -43,7 +43,8 @@ pub(super) fn answers_match(given: &Value, labels: &[String]) -> bool {
             .map(|answer| normalise(answer))
             .collect::<Vec<_>>()
     };
-    let (given, labels) = (normalised(&given), normalised(labels));
+    let given = normalised(&given);
+    let labels = normalised(labels);
     match (sorted_numbers(&given), sorted_numbers(&labels)) {
         (Some(given), Some(labels)) => {
             given.len() == labels.len()

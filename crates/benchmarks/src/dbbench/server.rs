@@ -61,10 +61,8 @@ impl Server {
                 .map(|number| format!("{number:016x}"))
                 .map_err(Fault::new)
         };
-        let (name, password) = (
-            format!("snaffle{}", random()?),
-            format!("Aa1-{}{}", random()?, random()?),
-        );
+        let name = format!("snaffle{}", random()?);
+        let password = format!("Aa1-{}{}", random()?, random()?);
         let mut admin = Conn::new(self.options.clone()).map_err(fault)?;
         let mut session = Session {
             server: self.clone(),

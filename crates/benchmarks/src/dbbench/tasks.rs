@@ -67,7 +67,8 @@ pub(super) fn read(dir: &Path, stem: &str) -> Result<TaskFile, Fault> {
     let text =
         snaffle_runner::read_text(&path, u64::MAX).map_err(|fault| fault.with_hint(DATA_HINT))?;
 
-    let (mut cases, mut content) = (Vec::new(), String::new());
+    let mut cases = Vec::new();
+    let mut content = String::new();
     for (index, line) in text.lines().enumerate() {
         let at_line = |cause: &str| fault(&format!(":{}", index + 1), cause);
         let line = line.trim();

@@ -96,7 +96,8 @@ impl Sandbox {
     }
 
     async fn build(&self, folder: &Path) -> Result<(), Fault> {
-        let (archive, what) = (folder.join("root.tar"), "build the sandbox's system");
+        let archive = folder.join("root.tar");
+        let what = "build the sandbox's system";
         let mut bootstrap = Command::new("mmdebstrap");
         bootstrap.args(["--variant=minbase", &format!("--include={PACKAGES}")]);
         // A caching mirror may serve old indexes. Their signatures are still checked.

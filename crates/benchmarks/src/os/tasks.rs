@@ -62,9 +62,15 @@ pub(super) fn read(data: &Path) -> Result<Loaded, Fault> {
         Fault::new(format!("there is no data/dev.json in {}", data.display()))
             .with_hint("give --data the folder data/os_interaction of github.com/THUDM/AgentBench, or leave it out")
     })?;
-    let (mut loaded, mut without_script, mut without_network) =
-        (Loaded::default(), Vec::new(), Vec::new());
-    for (name, path, scripts) in files(home) {
+    let mut loaded = Loaded::default();
+    let mut without_script = Vec::new();
+    let mut without_network = Vec::new();
+    for TaskFile {
+        name,
+        path,
+        scripts,
+    } in files(home)
+    {
         for (place, record) in items(&read_json(&path)?).iter().enumerate() {
             let id = format!("{name}-{place}");
             let split = match name.as_str() {
@@ -107,16 +113,25 @@ pub(super) fn read(data: &Path) -> Result<Loaded, Fault> {
     Ok(loaded)
 }
 
-/// Each task file with its name, and the folder of its scripts.
-fn files(home: &Path) -> Vec<(String, PathBuf, String)> {
-    let mut files = vec![(
-        "dev".to_owned(),
-        home.join("data/dev.json"),
-        "dev".to_owned(),
-    )];
+struct TaskFile {
+    name: String,
+    path: PathBuf,
+    /// The folder of its scripts.
+    scripts: String,
+}
+
+fn files(home: &Path) -> Vec<TaskFile> {
+    let mut files = vec![TaskFile {
+        name: "dev".to_owned(),
+        path: home.join("data/dev.json"),
+        scripts: "dev".to_owned(),
+    }];
     files.extend(
-        find(home, &["train_0317/training.json"])
-            .map(|path| ("train".to_owned(), path, "7".to_owned())),
+        find(home, &["train_0317/training.json"]).map(|path| TaskFile {
+            name: "train".to_owned(),
+            path,
+            scripts: "7".to_owned(),
+        }),
     );
     for group in (1..=7).map(|group| group.to_string()) {
         let entries = std::fs::read_dir(home.join("data").join(&group))
@@ -128,11 +143,11 @@ fn files(home: &Path) -> Vec<(String, PathBuf, String)> {
             .collect();
         names.sort();
         for stem in names.iter().filter_map(|name| name.strip_suffix(".json")) {
-            files.push((
-                format!("{group}/{stem}"),
-                home.join(format!("data/{group}/{stem}.json")),
-                group.clone(),
-            ));
+            files.push(TaskFile {
+                name: format!("{group}/{stem}"),
+                path: home.join(format!("data/{group}/{stem}.json")),
+                scripts: group.clone(),
+            });
         }
     }
     files

@@ -87,7 +87,8 @@ impl OsWorld {
 
     /// Each check gets the answer and the output of those before it.
     async fn passes(&mut self, checks: &[Check], answer: String) -> Result<bool, Fault> {
-        let (case, mut arguments) = (self.case.clone(), vec![answer]);
+        let case = self.case.clone();
+        let mut arguments = vec![answer];
         for check in checks {
             let ran = match (check, &case.example, arguments.as_slice()) {
                 (Check::Run(script), ..) | (Check::Example, Some(script), _) => {

@@ -106,8 +106,10 @@ pub(super) fn generate(seed: u64, split: Split, count: usize) -> Vec<(Task, Case
 impl Generator {
     /// Distinct numbers from the split's own third of `first..10 * first`, in no telling order.
     fn numbers(&mut self, first: u32) -> Vec<u32> {
-        let (start, span) = (first + 3 * first * self.pool as u32, 3 * first);
-        let (offset, stride) = (self.dice.below(span), 1 + self.dice.below(span / ROWS - 1));
+        let start = first + 3 * first * self.pool as u32;
+        let span = 3 * first;
+        let offset = self.dice.below(span);
+        let stride = 1 + self.dice.below(span / ROWS - 1);
         (0..ROWS)
             .map(|row| start + (offset + row * stride) % span)
             .collect()
@@ -138,7 +140,8 @@ impl Generator {
             .zip(self.numbers(100))
             .zip(self.numbers(1000))
         {
-            let (id, sku) = (format!("C-{customer}"), format!("SKU-{sku}"));
+            let id = format!("C-{customer}");
+            let sku = format!("SKU-{sku}");
             let email = format!(
                 "{}{}@example.com",
                 self.dice.pick(&wording::HANDLES[self.pool]),
@@ -182,12 +185,12 @@ impl Generator {
         if kind == Kind::Restock && !allowed {
             records.products[last].status = "discontinued";
         }
-        let (customer, product, order) = (
-            &records.customers[last],
-            &records.products[last],
-            &records.orders[last],
-        );
-        let (address, phone, quantity) = (self.address(), self.phone(), 10 + self.dice.below(80));
+        let customer = &records.customers[last];
+        let product = &records.products[last];
+        let order = &records.orders[last];
+        let address = self.address();
+        let phone = self.phone();
+        let quantity = 10 + self.dice.below(80);
         let find = ("find_customer", json!({ "email": customer.email }));
         let read = ("get_order", json!({ "order_id": order.id }));
         let check = ("get_product", json!({ "sku": product.sku }));

@@ -77,7 +77,8 @@ impl Catalogue {
     }
 
     pub(super) fn price(&self, product: &Product) -> f64 {
-        let (low, high) = (product.prices[0], product.prices[product.prices.len() - 1]);
+        let low = product.prices[0];
+        let high = product.prices[product.prices.len() - 1];
         low + (high - low) * self.chance(&product.asin)
     }
 
@@ -145,7 +146,8 @@ fn index(files: &Files, path: &Path) -> Result<(), Fault> {
     let mut describe = connection
         .prepare("INSERT INTO search (rowid, contents) VALUES (?, ?)")
         .map_err(&fault)?;
-    let (mut size, mut hash) = (0, Sha256::new());
+    let mut size = 0;
+    let mut hash = Sha256::new();
     files.each_product(|product| {
         let json = serde_json::to_string(&product).map_err(Fault::new)?;
         let is_wanted = product.synthetic.is_some() || !product.human.is_empty();

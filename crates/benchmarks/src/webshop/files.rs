@@ -121,7 +121,8 @@ impl Files {
                 human.remove(asin).unwrap_or_default(),
             ))
         };
-        let (path, reader) = (&self.products, open(&self.products)?);
+        let path = &self.products;
+        let reader = open(&self.products)?;
         if !path.to_string_lossy().contains("documents.jsonl") {
             let mut json = serde_json::Deserializer::from_reader(reader);
             return json

@@ -29,7 +29,8 @@ impl Twister {
     }
 
     fn word(&mut self) -> u32 {
-        let (place, state) = (self.next, &mut self.state);
+        let place = self.next;
+        let state = &mut self.state;
         self.next = (place + 1) % WORDS;
         let joined = (state[place] & (1 << 31)) | (state[self.next] & !(1 << 31));
         state[place] = state[(place + 397) % WORDS] ^ (joined >> 1) ^ ((joined & 1) * 0x9908_b0df);

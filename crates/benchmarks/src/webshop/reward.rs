@@ -66,7 +66,8 @@ fn kind_factor(bought: &Product, target: &Product) -> f64 {
         };
         words(title).filter(is_content).collect()
     };
-    let (wanted, given) = (nouns(&target.title), nouns(&bought.title));
+    let wanted = nouns(&target.title);
+    let given = nouns(&bought.title);
     let shared = wanted
         .iter()
         .filter(|word| given.contains(word))
@@ -112,7 +113,9 @@ fn is_alike(one: &str, other: &str) -> bool {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    let (core, first, second) = (with(&one, &one), with(&one, &other), with(&other, &one));
+    let core = with(&one, &one);
+    let first = with(&one, &other);
+    let second = with(&other, &one);
     [(&core, &first), (&core, &second), (&first, &second)]
         .into_iter()
         .any(|(a, b)| ratio(a.as_bytes(), b.as_bytes()) >= LEAST_MATCH)

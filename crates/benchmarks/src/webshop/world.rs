@@ -69,7 +69,9 @@ pub(super) struct Visit {
 
 impl Visit {
     pub(super) fn new(catalogue: Arc<Catalogue>, goal: Arc<Goal>) -> Self {
-        let (results, chosen, unshown) = (Vec::new(), BTreeMap::new(), goal.options.len());
+        let results = Vec::new();
+        let chosen = BTreeMap::new();
+        let unshown = goal.options.len();
         Self {
             catalogue,
             goal,
@@ -257,12 +259,14 @@ impl World for Visit {
         let action = match (call.name.as_str(), first_argument(call)) {
             (SEARCH, Some(keywords)) => {
                 if !keywords.is_empty() {
-                    let (catalogue, words) = (self.catalogue.clone(), keywords.clone());
+                    let catalogue = self.catalogue.clone();
+                    let words = keywords.clone();
                     self.results = tokio::task::spawn_blocking(move || catalogue.search(&words))
                         .await
                         .map_err(Fault::new)??;
-                    (self.page, self.page_number, self.chosen) =
-                        (Page::Results, 1, BTreeMap::new());
+                    self.page = Page::Results;
+                    self.page_number = 1;
+                    self.chosen = BTreeMap::new();
                 }
                 format!("search[{keywords}]")
             }
@@ -287,9 +291,8 @@ impl World for Visit {
 
     /// Searches for the target by its title, which no shopper knows.
     async fn demonstrate(&mut self) -> Result<Option<Reply>, Fault> {
-        let (goal, click) = (self.goal.clone(), |value: &str| {
-            Ok(Some(reply(CLICK, "value", &value.to_lowercase())))
-        });
+        let goal = self.goal.clone();
+        let click = |value: &str| Ok(Some(reply(CLICK, "value", &value.to_lowercase())));
         match self.page {
             Page::Search => return Ok(Some(reply(SEARCH, "keywords", &goal.target.title))),
             Page::Results

@@ -52,14 +52,16 @@ fn raw_body(cursor: &mut Cursor, closer: &str) -> Result<String, Fault> {
 
 fn body(cursor: &mut Cursor, closer: &str, allow_inner_quotes: bool) -> Result<String, Fault> {
     let mut text = String::new();
-    let (mut escaped, mut stray_backslash) = (false, false);
+    let mut escaped = false;
+    let mut stray_backslash = false;
     loop {
         let plain = cursor.take_while(|c| c != '\\' && !closer.starts_with(c));
         text.push_str(plain);
         if cursor.eat(closer) {
-            match allow_inner_quotes.then(|| quoted_phrase(cursor)).flatten() {
-                Some(phrase) => text.extend(["\"", phrase, "\""]),
-                None => break,
+            if allow_inner_quotes && let Some(phrase) = quoted_phrase(cursor) {
+                text.extend(["\"", phrase, "\""]);
+            } else {
+                break;
             }
         } else if !cursor.eat("\\") {
             text.push(cursor.bump().ok_or(Fault::CutOff)?);
@@ -133,7 +135,10 @@ fn escape(cursor: &mut Cursor, closer: &str) -> Result<Option<char>, Fault> {
 fn character(first: u16, cursor: &mut Cursor) -> Result<char, Fault> {
     char::from_u32(first.into())
         .or_else(|| {
-            let second = cursor.eat("\\u").then(|| hex(cursor, 4))??;
+            if !cursor.eat("\\u") {
+                return None;
+            }
+            let second = hex(cursor, 4)?;
             char::decode_utf16([first, second]).next()?.ok()
         })
         .ok_or_else(|| Fault::malformed("a string holds half of a surrogate pair"))

@@ -249,7 +249,8 @@ pub fn made_calls(source: &str, blocks: Vec<Block>) -> Vec<Block> {
         .chain([source.len()])
         .collect();
     let mut made = Vec::new();
-    let (mut prose_start, mut last_verdict) = (0, None);
+    let mut prose_start = 0;
+    let mut last_verdict = None;
     for (block, &next_start) in blocks.into_iter().zip(&starts[1..]) {
         let before = own_prose(&source[prose_start..block.start]);
         let after = &residue::strip(&source[block.end..next_start]);
@@ -259,7 +260,8 @@ pub fn made_calls(source: &str, blocks: Vec<Block>) -> Vec<Block> {
             Some(false) if !has(&last_sentence(before), ACTING) => false,
             _ => is_made(&block, before, after, next_start == source.len()),
         };
-        (prose_start, last_verdict) = (block.end, Some(is_made));
+        prose_start = block.end;
+        last_verdict = Some(is_made);
         if is_made {
             made.push(block);
         }

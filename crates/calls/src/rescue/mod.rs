@@ -130,7 +130,9 @@ impl Toolset {
         }
         // What comes before the first call and the first token may have been streamed already.
         let settled = first_residue.map(|first| first.min(blocks[0].start));
-        let (mut calls, mut text, mut copied) = (Vec::new(), String::new(), 0);
+        let mut calls = Vec::new();
+        let mut text = String::new();
+        let mut copied = 0;
         for block in blocks {
             text.push_str(&source[copied..block.start]);
             copied = block.end;
@@ -162,7 +164,8 @@ fn find_blocks(tools: &Toolset, source: &str, is_thought: bool) -> Result<Findin
     let mut blocks: Vec<Block> = Vec::new();
     // Where the thought's blocks begin. A template may have opened it before the reply began.
     let mut thought = 0;
-    let (mut false_starts, mut end) = (0, source.len());
+    let mut false_starts = 0;
+    let mut end = source.len();
     while let Some(event) = scanner.next(tools, source, true) {
         match event {
             Event::Residue => {}

@@ -78,7 +78,8 @@ fn quoted_call(tools: &Toolset, cursor: &mut Cursor) -> Result<RawCall, Fault> {
 
 fn call(tools: &Toolset, cursor: &mut Cursor) -> Result<RawCall, Fault> {
     let (name, is_printed) = head(cursor).ok_or_else(|| lenient::unexpected(*cursor, "a call"))?;
-    let (mut named, mut unnamed) = (Members::new(), Vec::new());
+    let mut named = Members::new();
+    let mut unnamed = Vec::new();
     loop {
         cursor.skip_space();
         if cursor.eat(")") {

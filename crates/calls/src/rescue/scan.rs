@@ -65,7 +65,9 @@ impl Scanner {
     }
 
     pub fn resume_at(&mut self, at: usize) {
-        (self.at, self.mid_line, self.mid_word) = (at, false, false);
+        self.at = at;
+        self.mid_line = false;
+        self.mid_word = false;
     }
 
     /// Steps over an opening as if it were any other text.
@@ -142,11 +144,18 @@ impl Scanner {
         }
         let start = cursor.at;
         if thought::eat_start(cursor) {
-            return (!std::mem::replace(&mut self.in_thought, true)).then_some(Event::ThoughtStart);
+            if self.in_thought {
+                return None;
+            }
+            self.in_thought = true;
+            return Some(Event::ThoughtStart);
         }
         let ends = thought::eat_end(cursor, self.in_thought);
-        self.in_thought &= !ends;
-        ends.then_some(Event::ThoughtEnd { start })
+        if !ends {
+            return None;
+        }
+        self.in_thought = false;
+        Some(Event::ThoughtEnd { start })
     }
 
     fn enter_quoted(&mut self, cursor: &mut Cursor, first: char) {

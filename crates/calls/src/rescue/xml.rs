@@ -272,9 +272,11 @@ fn typed(text: &str, tag: &Tag, types: &[&str]) -> Node {
     let may_be_json = tag.is_string != Some(true)
         && (types != ["string"] || tag.is_string.is_some())
         && lenient::is_strict(text);
-    may_be_json
-        .then(|| lenient::whole(text).ok())
-        .flatten()
-        .filter(is_wanted)
-        .unwrap_or_else(|| Node::String(text.to_owned()))
+    if may_be_json
+        && let Ok(node) = lenient::whole(text)
+        && is_wanted(&node)
+    {
+        return node;
+    }
+    Node::String(text.to_owned())
 }

@@ -137,7 +137,8 @@ fn without_backslashes(reading: &Reading) -> Option<Reading> {
         }
         decoded
     };
-    let (old, new) = (decoded(&reading.old), decoded(&reading.new));
+    let old = decoded(&reading.old);
+    let new = decoded(&reading.new);
     let splits_string = |text: &str| {
         text.lines()
             .any(|line| line.replace("\"\"\"", "").matches('"').count() % 2 == 1)
@@ -157,7 +158,8 @@ struct Piece<'t> {
 /// A text cut at its quoted strings. An apostrophe inside a word opens none, nor does a triple quote.
 fn pieces(text: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
-    let (mut start, mut from) = (0, 0);
+    let mut start = 0;
+    let mut from = 0;
     while let Some(found) = text[from..].find(['"', '\'']) {
         let open = from + found;
         let quote = &text[open..=open];

@@ -151,11 +151,9 @@ impl<'f> Index<'f> {
                     .map(|line| line.text.as_str()),
             )
         };
-        let (before, wanted, after) = (
-            quoted(&lines[..first]),
-            quoted(&lines[first..=last]),
-            quoted(&lines[last + 1..]),
-        );
+        let before = quoted(&lines[..first]);
+        let wanted = quoted(&lines[first..=last]);
+        let after = quoted(&lines[last + 1..]);
         let before = &before[before.len().saturating_sub(COMPARED_CONTEXT_LINES)..];
         let after = &after[..after.len().min(COMPARED_CONTEXT_LINES)];
         let candidates = places(&self.solid, &wanted);

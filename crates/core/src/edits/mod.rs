@@ -52,8 +52,11 @@ fn likeness(one: &str, other: &str) -> f64 {
     if one == other {
         return 1.0;
     }
-    let (ones, others) = (pairs(one), pairs(other));
-    let (mut left, mut right, mut shared) = (0, 0, 0);
+    let ones = pairs(one);
+    let others = pairs(other);
+    let mut left = 0;
+    let mut right = 0;
+    let mut shared = 0;
     while left < ones.len() && right < others.len() {
         let order = ones[left].cmp(others[right]);
         shared += usize::from(order.is_eq());

@@ -1,8 +1,8 @@
 //! Reading and writing patches: Codex's envelope, unified diffs, and bare hunks for a file that is named apart.
 
 use super::hunk::{Hunk, Line, Mark, places};
+use crate::file_change::{ChangeKind, FileChange};
 use crate::paths;
-use crate::shell::{ChangeKind, FileChange};
 use crate::workspace::{KnownFile, Workspace};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -125,10 +125,8 @@ fn idleness(patch: &Patch, workspace: &Workspace, directory: &str) -> Option<&'s
     // A tool may take another format under the same name, so a text with no sign of a patch must at least quote the file.
     let quotes_file = || {
         let file = workspace.current(&paths::resolve(directory, &patch.sections[0].path))?;
-        let (known, lines) = (
-            solid_lines(file.lines()),
-            solid_lines(hunks().flat_map(Hunk::old_lines)),
-        );
+        let known = solid_lines(file.lines());
+        let lines = solid_lines(hunks().flat_map(Hunk::old_lines));
         let is_other_format = lines
             .iter()
             .any(|line| line.contains("SEARCH") || line.starts_with("<<<<"));
@@ -209,11 +207,9 @@ fn rewritten(section: &Section, index: &Index, is_envelope: bool) -> Finding<Vec
     let mut hunks = Vec::new();
     for group in groups {
         let hunk = group.hunk(&index.lines);
-        let (first, old_count, new_count) = (
-            group.range.start as isize + 1,
-            hunk.old_lines().len(),
-            hunk.new_lines().len(),
-        );
+        let first = group.range.start as isize + 1;
+        let old_count = hunk.old_lines().len();
+        let new_count = hunk.new_lines().len();
         let numbers = format!(
             " -{first},{old_count} +{},{new_count} @@",
             first + added_above
@@ -305,7 +301,8 @@ fn place(hunk: &Hunk, index: &Index, path: &str) -> Finding<Placed> {
             };
         }
     }
-    let (old, new) = (hunk.old_text(), hunk.new_text());
+    let old = hunk.old_text();
+    let new = hunk.new_text();
     let readings = readings(&old, &new);
     let mut several = Vec::new();
     for reading in &readings {

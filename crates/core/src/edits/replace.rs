@@ -79,10 +79,8 @@ impl Replacement {
 
     /// The file afterwards, if the old text is there exactly and the outcome is certain.
     pub fn applied_to(&self, file: &KnownFile) -> Option<KnownFile> {
-        let (old, new) = (
-            self.old.replace("\r\n", "\n"),
-            self.new.replace("\r\n", "\n"),
-        );
+        let old = self.old.replace("\r\n", "\n");
+        let new = self.new.replace("\r\n", "\n");
         let count = if old.is_empty() {
             0
         } else {
@@ -135,10 +133,8 @@ impl Replacement {
     }
 
     fn check_against(&self, path: &str, file: &KnownFile) -> Finding<Self> {
-        let (old, new) = (
-            self.old.replace("\r\n", "\n"),
-            self.new.replace("\r\n", "\n"),
-        );
+        let old = self.old.replace("\r\n", "\n");
+        let new = self.new.replace("\r\n", "\n");
         if old.is_empty() && !is_blank(&file.text) {
             return Finding::Doomed(format!(
                 "The old text is empty, but {path} exists. Quote the lines to replace."
@@ -199,7 +195,8 @@ impl Replacement {
 
 /// The line of each of these rising offsets.
 fn lines_of(text: &str, offsets: &[usize]) -> Vec<usize> {
-    let (mut line, mut from) = (0, 0);
+    let mut line = 0;
+    let mut from = 0;
     let mut lines = Vec::new();
     for offset in offsets {
         line += text[from..*offset].matches('\n').count();

@@ -14,7 +14,8 @@ pub(super) fn place_in_true_layout(index: &Index, old: &str, new: &str) -> Optio
         old.split_whitespace().collect(),
         new.split_whitespace().collect(),
     );
-    let (wanted, file) = (old_words.concat(), index.solid.concat());
+    let wanted = old_words.concat();
+    let file = index.solid.concat();
     let start = file
         .find(&wanted)
         .filter(|start| wanted.len() >= MIN_LETTERS && file.rfind(&wanted) == Some(*start))?;

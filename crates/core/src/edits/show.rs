@@ -54,10 +54,8 @@ pub(super) fn missing(path: &str, index: &Index, readings: &[Reading]) -> String
     let Some(reading) = readings.iter().rev().max_by_key(known_lines) else {
         return String::new();
     };
-    let (old, new) = (
-        solid_lines(reading.old.lines()),
-        solid_lines(reading.new.lines()),
-    );
+    let old = solid_lines(reading.old.lines());
+    let new = solid_lines(reading.new.lines());
     if let [place] = places(&index.solid, &new)[..]
         && places(&index.solid, &old).is_empty()
     {

@@ -233,7 +233,8 @@ impl Harness {
             return Vec::new();
         }
         let drift = |(rule, &before): (&String, &usize)| {
-            let (now, sizes) = (fired(rule), [fitted.episodes as f64, episodes as f64]);
+            let now = fired(rule);
+            let sizes = [fitted.episodes as f64, episodes as f64];
             let shift = (now as f64 / sizes[1] - before as f64 / sizes[0]).abs();
             let pooled = (before + now) as f64 / (sizes[0] + sizes[1]);
             let error = (pooled * (1.0 - pooled) * (1.0 / sizes[0] + 1.0 / sizes[1])).sqrt();

@@ -9,7 +9,7 @@ use super::drift::Fitted;
 use super::rule::Rule;
 use super::shipped::{self, Bases};
 use super::switch::Switch;
-use crate::hooks::HookSettings;
+use crate::mechanisms::hook::HookSettings;
 use crate::results::ResultPatterns;
 use crate::skills::Retrieval;
 use crate::{Layer, TextActions};

@@ -18,10 +18,10 @@ pub use problem::{Problem, Problems};
 pub use reference::{manifest_schema, mechanism_examples, mechanism_reference};
 
 use self::manifest::Manifest;
-use self::rule::{Controls, Mode, Rule};
-use crate::mechanisms::Behaviour;
+use self::rule::{Mode, PlacedRule, Rule};
+use crate::mechanisms::{Behaviour, hook};
 use crate::skills::{self, Index};
-use crate::{Grant, Layer, TextActions, hooks};
+use crate::{Grant, Layer, TextActions};
 
 /// The rules and skills of a harness folder.
 pub struct Harness {
@@ -74,7 +74,8 @@ impl Harness {
     pub fn from_files(mut files: BTreeMap<String, String>) -> Result<Self, Problems> {
         files.retain(|path, _| Self::reads(path));
         let mut problems = Vec::new();
-        let (mut parsed, mut skill_rules) = (None, Vec::new());
+        let mut parsed = None;
+        let mut skill_rules = Vec::new();
         let mut hash = Sha256::new();
         for (path, text) in &mut files {
             if text.len() > Self::MAX_FILE_BYTES {
@@ -93,20 +94,13 @@ impl Harness {
             hash.update(format!("{path}\0{}\0{text}", text.len()));
             if let Some(name) = skill_name(path) {
                 match skills::parse(name, text) {
-                    Ok((skill, when)) => skill_rules.push(Rule {
-                        id: format!("skill:{name}"),
-                        mechanism: "skill",
-                        controls: Controls {
-                            when,
-                            max_fires: Some(1),
-                            ..Controls::default()
-                        },
-                        behaviour: Behaviour::Skill(skill),
-                        effect_grants: Vec::new(),
-                        source: text.clone(),
-                        line: 0,
-                        is_inherited: false,
-                    }),
+                    Ok((skill, when)) => {
+                        let id = format!("skill:{name}");
+                        let mut rule = Rule::of_file(id, "skill", Behaviour::Skill(skill), text);
+                        rule.controls.when = when;
+                        rule.controls.max_fires = Some(1);
+                        skill_rules.push(rule);
+                    }
                     Err((line, cause)) => problems.push(Problem::new(path, Some(line), cause)),
                 }
             } else if is_hook(path) {
@@ -115,8 +109,12 @@ impl Harness {
                     .as_ref()
                     .map(|(manifest, _): &(Manifest, _)| manifest.hooks)
                     .unwrap_or_default();
-                match hooks::load(path, text, settings) {
-                    Ok(rules) => skill_rules.extend(rules),
+                match hook::load(path, text, settings) {
+                    Ok(functions) => {
+                        for (id, behaviour) in functions {
+                            skill_rules.push(Rule::of_file(id, "hook", behaviour, text));
+                        }
+                    }
                     Err(cause) => problems.push(Problem::new(path, None, cause)),
                 }
             } else {
@@ -230,7 +228,8 @@ impl Harness {
                 ]
                 .contains(&name)
         };
-        let (text, mut inside) = (files.entry(manifest::FILE.to_owned()).or_default(), false);
+        let text = files.entry(manifest::FILE.to_owned()).or_default();
+        let mut inside = false;
         let kept = (1..)
             .zip(text.split_inclusive('\n'))
             .filter(|(number, line)| {
@@ -282,6 +281,17 @@ impl Harness {
         self.manifest.text.as_ref()
     }
 
+    pub(crate) fn placed_rule(&self, place: usize) -> PlacedRule<'_> {
+        PlacedRule {
+            place,
+            rule: &self.rules[place],
+        }
+    }
+
+    pub(crate) fn placed_rules(&self) -> impl Iterator<Item = PlacedRule<'_>> {
+        (0..self.rules.len()).map(|place| self.placed_rule(place))
+    }
+
     /// Whether a session may wait on a script.
     pub fn has_hooks(&self) -> bool {
         self.files.keys().any(|path| is_hook(path))
@@ -295,9 +305,7 @@ impl Harness {
 
     /// Whether a guard may judge a call by a running total, which a hook's state or `called` keeps.
     pub fn guards_totals(&self) -> bool {
-        let reads_totals = |rule: &Rule| {
-            rule.mechanism == "hook" || rule.source.contains("called")
-        };
+        let reads_totals = |rule: &Rule| rule.mechanism == "hook" || rule.source.contains("called");
         self.rules
             .iter()
             .any(|rule| rule.guards_calls() && reads_totals(rule))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::drift::Fitted;
 use super::switch::Switch;
 use crate::TextActions;
-use crate::hooks::HookSettings;
+use crate::mechanisms::hook::HookSettings;
 
 use super::manifest::Manifest;
 use super::rule::{Controls, Rule};
@@ -45,7 +45,8 @@ pub fn mechanism_reference() -> String {
             section = layer;
         }
         let schema = (entry.schema)();
-        let (summary, keys) = (description(schema.as_value()), key_table(schema.as_value()));
+        let summary = description(schema.as_value());
+        let keys = key_table(schema.as_value());
         page += &format!(
             "\n### `{}`\n\n{summary}\n{keys}\n```toml\n[[rule]]\n{}\n```\n",
             entry.name,

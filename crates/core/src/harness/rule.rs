@@ -119,7 +119,41 @@ fn suggestion<'n>(wrong: &str, known: impl Iterator<Item = &'n str> + Clone) -> 
     }
 }
 
+/// A rule, with its place in the harness. A session keeps the rule's state under that place.
+#[derive(Clone, Copy)]
+pub(crate) struct PlacedRule<'h> {
+    pub place: usize,
+    pub rule: &'h Rule,
+}
+
+impl std::ops::Deref for PlacedRule<'_> {
+    type Target = Rule;
+
+    fn deref(&self) -> &Rule {
+        self.rule
+    }
+}
+
 impl Rule {
+    /// The rule that a skill or a hook's function stands for.
+    pub fn of_file(
+        id: String,
+        mechanism: &'static str,
+        behaviour: Behaviour,
+        source: &str,
+    ) -> Self {
+        Self {
+            id,
+            mechanism,
+            controls: Controls::default(),
+            behaviour,
+            effect_grants: Vec::new(),
+            source: source.to_owned(),
+            line: 0,
+            is_inherited: false,
+        }
+    }
+
     /// A guard refuses actions as a matter of policy. It never stands down, and it refuses what it cannot judge.
     /// Any other rule is help. An author makes a guard into help with `exhausted = "pass"`.
     pub fn is_guard(&self) -> bool {
@@ -159,8 +193,9 @@ impl Rule {
             .map(|(key, value)| format!("{key} = {value}\n"))
             .collect();
         let parameter_keys = keys_of(&(entry.schema)());
-        let (mut controls, mut parameters, mut causes) =
-            (toml::Table::new(), toml::Table::new(), Vec::new());
+        let mut controls = toml::Table::new();
+        let mut parameters = toml::Table::new();
+        let mut causes = Vec::new();
         for (key, value) in table {
             if parameter_keys.contains(&key) {
                 parameters.insert(key, value);

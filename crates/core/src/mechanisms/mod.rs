@@ -1,9 +1,11 @@
 //! The built-in mechanisms. Each is immutable, lives in one file, and can return only its layer's effects.
 
 mod contract;
+pub(crate) mod hook;
 mod memory;
 mod realization;
 mod regulation;
+pub(crate) mod runbook;
 pub(crate) mod savers;
 
 use schemars::JsonSchema;
@@ -28,10 +30,10 @@ pub(crate) enum Behaviour {
     Skill(crate::skills::Skill),
     Realization(Box<dyn Realize>),
     Regulation(Box<dyn Regulate>),
-    SkillsHook(crate::hooks::Hook),
+    SkillsHook(hook::Hook),
     Fusion(savers::Fuse),
     Compaction(savers::Compact),
-    Runbook(Box<crate::runbook::Runbook>),
+    Runbook(Box<runbook::Runbook>),
 }
 
 impl Behaviour {
@@ -140,6 +142,6 @@ pub(crate) static CATALOGUE: &[Entry] = &[
     entry::<savers::ShortenResult>(),
     entry::<savers::DelegateReading>(),
     entry::<savers::Compact>(),
-    entry::<crate::runbook::Runbook>(),
+    entry::<runbook::Runbook>(),
     entry::<regulation::Verify>(),
 ];

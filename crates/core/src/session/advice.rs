@@ -13,7 +13,7 @@ impl Session {
                     .filter(|reply| !reply.cut_off)
                     .map(|reply| reply.text.clone());
                 self.facts.advice.answers.insert(key(&question), answer);
-                self.book.write(Event::Consulted {
+                self.recorder.write(Event::Consulted {
                     question: key(&question),
                     reply,
                 });

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Session;
-use super::book::Act;
+use super::recorder::Act;
 use crate::facts::Context;
 use crate::mechanisms::Behaviour;
 use crate::mechanisms::savers::{Compact, Sizes, digest, is_pointer, render};
@@ -21,12 +21,12 @@ fn tokens(messages: &[Message]) -> u64 {
 impl Session {
     pub(super) fn compact(&mut self) {
         let harness = Arc::clone(&self.harness);
-        for rule in harness.rules.iter().enumerate() {
-            let Behaviour::Compaction(compact) = &rule.1.behaviour else {
+        for rule in harness.placed_rules() {
+            let Behaviour::Compaction(compact) = &rule.behaviour else {
                 continue;
             };
             if self
-                .book
+                .recorder
                 .consult(rule, Context::new(&self.facts), |_| Ok(Some(())))
                 .is_none()
             {
@@ -37,7 +37,7 @@ impl Session {
             };
             let removed: u64 = ranges
                 .iter()
-                .map(|range| tokens(&self.book.view.messages[range.clone()]))
+                .map(|range| tokens(&self.recorder.view.messages[range.clone()]))
                 .sum();
             let added: u64 = digests.iter().map(|digest| tokens(digest)).sum();
             let act = Act::new(
@@ -46,32 +46,32 @@ impl Session {
                 format!("about {added} tokens"),
             );
             let kept_tail =
-                self.book.view.messages.len() - ranges.last().map_or(0, |range| range.end);
+                self.recorder.view.messages.len() - ranges.last().map_or(0, |range| range.end);
             let first_changed = ranges[0].start;
-            if self.book.fire(rule, Context::new(&self.facts), act) {
+            if self.recorder.fire(rule, Context::new(&self.facts), act) {
                 let texts = ranges
                     .iter()
-                    .map(|range| render(&self.book.view.messages[range.clone()]).into());
+                    .map(|range| render(&self.recorder.view.messages[range.clone()]).into());
                 self.archive.turns.extend(texts);
                 for (range, digest) in ranges.into_iter().zip(digests).rev() {
-                    self.book.write(Event::Compacted {
+                    self.recorder.write(Event::Compacted {
                         start: range.start,
                         end: range.end,
                         digest,
                     });
                 }
             }
-            self.settled = self.book.view.messages.len() - kept_tail;
+            self.settled = self.recorder.view.messages.len() - kept_tail;
             self.staying
-                .settle(&self.book.view.messages[..self.settled], first_changed);
+                .settle(&self.recorder.view.messages[..self.settled], first_changed);
         }
     }
 
     /// What to replace, and by what, if it pays now.
     fn plan_compaction(&self, compact: &Compact) -> Option<(Vec<Range<usize>>, Vec<Digest>)> {
-        let view = &self.book.view;
-        let economy = compact.economy(self.economy);
-        let last_room = economy.last_room(view);
+        let view = &self.recorder.view;
+        let terms = compact.terms(self.terms);
+        let last_room = terms.last_room(view);
         let is_full = last_room.is_some();
         let ranges = self.old_turns(compact.keep_turns, is_full);
         let removed: u64 = ranges
@@ -86,7 +86,7 @@ impl Session {
             };
             // An agent's own prompt may keep the window nearly full, and then a small gain is not worth a miss at every turn.
             let makes_room = last_room.is_some_and(|room| sizes.saved >= room / 2);
-            sizes.saved > 0 && (makes_room || compact.pays(sizes, economy, &self.facts))
+            sizes.saved > 0 && (makes_room || compact.pays(sizes, terms, &self.facts))
         };
         if !pays(0) {
             return None;
@@ -95,11 +95,9 @@ impl Session {
             // Names that stay in sight for good need no place in a digest.
             let mut known = self.staying.known_in(&view.messages[..ranges[0].start]);
             let write = |(place, range): (usize, &Range<usize>)| {
-                let (id, old) = (
-                    format!("t{}", self.archive.turns.len() + place + 1),
-                    &view.messages[range.clone()],
-                );
-                let full_window = if is_full { economy.window } else { None };
+                let id = format!("t{}", self.archive.turns.len() + place + 1);
+                let old = &view.messages[range.clone()];
+                let full_window = if is_full { terms.window } else { None };
                 let mut text = digest(
                     compact,
                     &id,
@@ -122,21 +120,23 @@ impl Session {
         let size = |digests: &Vec<Vec<Message>>| digests.iter().map(|digest| tokens(digest)).sum();
         // The helper is asked only once the plain digest is known to pay.
         let plain = Some(write(false)).filter(|digests| pays(size(digests)))?;
-        let summarized = compact
-            .summarize
-            .then(|| write(true))
-            .filter(|digests| pays(size(digests)));
-        Some((ranges, summarized.unwrap_or(plain)))
+        if compact.summarize {
+            let summarized = write(true);
+            if pays(size(&summarized)) {
+                return Some((ranges, summarized));
+            }
+        }
+        Some((ranges, plain))
     }
 
     /// Runs of whole turns between the user's messages. Each starts with a reply and ends before one, so calls
     /// keep their results, and no signed block is ever edited. A full window reopens the earlier digests.
     fn old_turns(&self, keep_turns: usize, is_full: bool) -> Vec<Range<usize>> {
-        let messages = &self.book.view.messages;
+        let messages = &self.recorder.view.messages;
         let is_reply = |place: &usize| matches!(messages[*place], Message::Assistant(_));
         let is_user = |place: &usize| {
             matches!(messages[*place], Message::User { .. })
-                && self.book.lineage.is_from_client(*place)
+                && self.recorder.lineage.is_from_client(*place)
         };
         let Some(task) = (0..messages.len()).find(is_user) else {
             return Vec::new();

@@ -53,7 +53,7 @@ impl Session {
                         self.remind_hooks(reply);
                     }
                     self.expect_results(reply);
-                    self.book.write(Event::Received {
+                    self.recorder.write(Event::Received {
                         message,
                         shown: None,
                     });
@@ -78,7 +78,7 @@ impl Session {
 
     fn receive(&mut self, message: Message, shown: String) {
         let unchanged = matches!(&message, Message::User { text } | Message::Tool { content: text, .. } if *text == shown);
-        self.book.write(Event::Received {
+        self.recorder.write(Event::Received {
             message,
             shown: (!unchanged).then_some(shown),
         });
@@ -147,19 +147,20 @@ impl Session {
     }
 
     fn present_probe(&mut self, place: usize) -> Option<String> {
-        let (rule, context) = (&self.harness.rules[place], Context::new(&self.facts));
+        let rule = self.harness.placed_rule(place);
+        let context = Context::new(&self.facts);
         let Behaviour::Contract(mechanism) = &rule.behaviour else {
             return None;
         };
         self.facts.newest().filter(|exchange| !exchange.failed())?;
-        self.book
-            .or_fault((place, rule), &context, mechanism.present(&context))
+        self.recorder
+            .or_fault(rule, &context, mechanism.present(&context))
             .flatten()
     }
 
     /// A harness that can say nothing has no marker to protect, and leaves the text alone.
     pub(super) fn disarm(&self, text: &str) -> String {
-        if self.book.observe || self.harness.rules.is_empty() {
+        if self.recorder.observe || self.harness.rules.is_empty() {
             text.to_owned()
         } else {
             escape_marker(text)
@@ -167,8 +168,8 @@ impl Session {
     }
 
     fn learn(&mut self, source: Source, text: &str) {
-        for rule in self.harness.rules.iter().enumerate() {
-            let Behaviour::Memory(mechanism) = &rule.1.behaviour else {
+        for rule in self.harness.placed_rules() {
+            let Behaviour::Memory(mechanism) = &rule.behaviour else {
                 continue;
             };
             let context = match self.facts.newest() {
@@ -177,12 +178,12 @@ impl Session {
                 }
                 _ => Context::new(&self.facts),
             };
-            let Some(learned) = self.book.consult(rule, context, |context| {
+            let Some(learned) = self.recorder.consult(rule, context, |context| {
                 mechanism.learn(context, source, text)
             }) else {
                 continue;
             };
-            self.book.count(rule, context);
+            self.recorder.count(rule, context);
             match learned {
                 Learned::Vars(vars) => Arc::make_mut(&mut self.facts.vars).extend(vars),
                 Learned::Records(records) => Arc::make_mut(&mut self.facts.records).extend(records),

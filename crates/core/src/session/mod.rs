@@ -1,9 +1,7 @@
 //! The agent loop, as a state machine. Its drivers do the IO and nothing else.
 
 mod advice;
-mod book;
 mod compaction;
-mod division;
 mod hooked;
 mod intake;
 mod opening;
@@ -12,9 +10,11 @@ mod protocol;
 mod quotes;
 mod realize;
 mod recall;
+mod recorder;
 mod regulate;
 mod retry;
 mod runbook;
+mod split_reply;
 mod staying;
 mod tally;
 mod text_only;
@@ -26,10 +26,10 @@ pub use hooked::{HookAnswer, HookLimit, HookProfile, HookedSession};
 pub use outline::{Outline, Piece};
 pub use protocol::{SessionError, Steering, Step};
 
-use self::book::{Act, Book};
+use self::recorder::{Act, Recorder};
 use crate::facts::{Context, Facts};
 use crate::mechanisms::Behaviour;
-use crate::mechanisms::savers::Economy;
+use crate::mechanisms::savers::ContextTerms;
 use crate::{
     Call, Effect, Enforcement, Event, Harness, Input, Reply, Setup, StopReason, Tally, Transcript,
     View,
@@ -57,7 +57,7 @@ use crate::{
 pub struct Session {
     harness: Arc<Harness>,
     facts: Facts,
-    book: Book,
+    recorder: Recorder,
     opened: bool,
     asking: bool,
     /// Calls that were handed on and have no result yet.
@@ -77,12 +77,12 @@ pub struct Session {
     /// The input that waits for a helper's answer, and the question.
     suspended: Option<(Input, String)>,
     /// A reply that the harness is answering in part.
-    division: Option<division::Division>,
+    split_reply: Option<split_reply::SplitReply>,
     archive: recall::Archive,
     /// The model's view up to here is never compacted again.
     settled: usize,
     staying: staying::StayingNames,
-    economy: Economy,
+    terms: ContextTerms,
     enforcement: Enforcement,
     /// For an agent that writes its actions as text: the model's view in that form.
     text_view: Option<View>,
@@ -111,7 +111,7 @@ impl Session {
         }
         Self {
             enforcement: setup.enforcement,
-            economy: Economy {
+            terms: ContextTerms {
                 window: setup.window,
                 prices: setup.prices,
             },
@@ -119,9 +119,9 @@ impl Session {
             earlier: None,
             text_view: text_actions.map(|_| View::default()),
             facts: Facts::new(&setup),
-            book: Book::new(&harness, setup),
+            recorder: Recorder::new(&harness, setup),
             suspended: None,
-            division: None,
+            split_reply: None,
             archive: recall::Archive::default(),
             settled: 0,
             staying: staying::StayingNames::default(),
@@ -204,11 +204,11 @@ impl Session {
 
     /// The conversation as the model is to see it. It only ever grows, unless a rule compacts it.
     pub fn view(&self) -> &View {
-        self.text_view.as_ref().unwrap_or(&self.book.view)
+        self.text_view.as_ref().unwrap_or(&self.recorder.view)
     }
 
     pub fn transcript(&self) -> &Transcript {
-        &self.book.transcript
+        &self.recorder.transcript
     }
 
     pub fn steps(&self) -> u32 {
@@ -228,7 +228,7 @@ impl Session {
             let reply = Reply::calls(vec![own.call.clone()]);
             self.facts.steps += 1;
             self.pending = vec![own];
-            self.book.write(Event::Issued {
+            self.recorder.write(Event::Issued {
                 reply: reply.clone(),
             });
             return Step::Execute(reply);
@@ -241,18 +241,24 @@ impl Session {
 
     fn call_is_demanded(&mut self) -> bool {
         let context = Context::new(&self.facts);
-        !self.facts.tools.is_empty()
-            && self.harness.rules.iter().enumerate().any(|rule| {
-                matches!(&rule.1.behaviour, Behaviour::Realization(mechanism) if mechanism.demands_call())
-                    && self.book.consult(rule, context, |_| Ok(Some(()))).is_some()
-                    && self.book.fire(rule, context, Act::new(Effect::Constrain, "", "the reply must be a call"))
-            })
+        !self.facts.tools.is_empty() && self.harness.placed_rules().any(|rule| {
+            matches!(&rule.behaviour, Behaviour::Realization(mechanism) if mechanism.demands_call())
+                && self
+                    .recorder
+                    .consult(rule, context, |_| Ok(Some(())))
+                    .is_some()
+                && self.recorder.fire(
+                    rule,
+                    context,
+                    Act::new(Effect::Constrain, "", "the reply must be a call"),
+                )
+        })
     }
 
     fn stop(&mut self, reason: StopReason) -> Step {
         self.queued.clear();
         self.close_division();
-        self.book.write(Event::Stop {
+        self.recorder.write(Event::Stop {
             reason: reason.clone(),
         });
         Step::Stop(reason)

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::book::{Act, Placed};
+use super::recorder::Act;
 use super::{Pending, Session};
 use crate::facts::{Context, toolset};
+use crate::harness::rule::PlacedRule;
 use crate::mechanisms::{Amend, Amendment, Behaviour};
 use crate::text::append_paragraph;
 use crate::{Effect, Event, Grant, Tool};
@@ -24,17 +25,17 @@ impl Session {
         }
         let harness = Arc::clone(&self.harness);
         let mut draft = Draft {
-            system: self.book.view.system.clone(),
-            tools: self.book.view.tools.clone(),
+            system: self.recorder.view.system.clone(),
+            tools: self.recorder.view.tools.clone(),
             cards: Vec::new(),
         };
-        for rule in harness.rules.iter().enumerate() {
-            let Behaviour::Contract(mechanism) = &rule.1.behaviour else {
+        for rule in harness.placed_rules() {
+            let Behaviour::Contract(mechanism) = &rule.behaviour else {
                 continue;
             };
             let context = Context::new(&self.facts);
             if let Some(amendment) = self
-                .book
+                .recorder
                 .consult(rule, context, |context| mechanism.amend(context))
             {
                 self.amend(rule, amendment, &mut draft);
@@ -49,8 +50,8 @@ impl Session {
         if self.offer_fusion(&mut tools) | self.offer_recall(&mut tools) {
             self.facts.toolset = toolset(&tools);
         }
-        if system != self.book.view.system || tools != self.book.view.tools {
-            self.book.write(Event::Contract { system, tools });
+        if system != self.recorder.view.system || tools != self.recorder.view.tools {
+            self.recorder.write(Event::Contract { system, tools });
         }
         cards
     }
@@ -74,8 +75,8 @@ impl Session {
     pub fn change_tools(&mut self, tools: &[Tool]) {
         let earlier = std::mem::replace(&mut self.facts.tools, tools.into());
         self.facts.profile = Arc::new(crate::profile::Profile::of(tools));
-        let earlier_amended = self.book.view.tools.clone();
-        self.book.write(Event::Tools {
+        let earlier_amended = self.recorder.view.tools.clone();
+        self.recorder.write(Event::Tools {
             tools: tools.to_vec(),
         });
 
@@ -90,8 +91,8 @@ impl Session {
             cards: Vec::new(),
         };
         let harness = Arc::clone(&self.harness);
-        for rule in harness.rules.iter().enumerate() {
-            if let Behaviour::Contract(mechanism) = &rule.1.behaviour {
+        for rule in harness.placed_rules() {
+            if let Behaviour::Contract(mechanism) = &rule.behaviour {
                 self.amend_tools(rule, mechanism.as_ref(), &mut draft);
             }
         }
@@ -115,15 +116,15 @@ impl Session {
         let shown: Vec<Tool> = names.filter_map(|name| amended(name)).collect();
         self.facts.toolset = toolset(&shown);
         if shown != tools {
-            self.book.write(Event::Contract {
-                system: self.book.view.system.clone(),
+            self.recorder.write(Event::Contract {
+                system: self.recorder.view.system.clone(),
                 tools: shown,
             });
         }
     }
 
     /// Asks one rule about each tool of the draft.
-    fn amend_tools(&mut self, rule: Placed, mechanism: &dyn Amend, draft: &mut Draft) {
+    fn amend_tools(&mut self, rule: PlacedRule, mechanism: &dyn Amend, draft: &mut Draft) {
         let names: Vec<String> = draft.tools.iter().map(|tool| tool.name.clone()).collect();
         for name in &names {
             let context = Context {
@@ -131,7 +132,7 @@ impl Session {
                 ..Context::new(&self.facts)
             };
             if let Some(amendment) = self
-                .book
+                .recorder
                 .consult(rule, context, |context| mechanism.amend_tool(context))
             {
                 self.amend(rule, amendment, draft);
@@ -139,10 +140,10 @@ impl Session {
         }
     }
 
-    fn amend(&mut self, rule: Placed, amendment: Amendment, draft: &mut Draft) {
+    fn amend(&mut self, rule: PlacedRule, amendment: Amendment, draft: &mut Draft) {
         let context = Context::new(&self.facts);
         let mut fire = |place: &str, text: &str| {
-            self.book
+            self.recorder
                 .fire(rule, context, Act::new(Effect::Amend, place, text))
         };
         match amendment {
@@ -171,15 +172,17 @@ impl Session {
                 }
             }
             Amendment::Probe(call) => {
-                let applied = self.book.fire(
+                let applied = self.recorder.fire(
                     rule,
                     context,
                     Act::new(Effect::Issue, "", &call).needing(Some(Grant::Probe)),
                 );
-                self.queued.extend(applied.then_some(Pending {
-                    call,
-                    probe_of: Some(rule.0),
-                }));
+                if applied {
+                    self.queued.push_back(Pending {
+                        call,
+                        probe_of: Some(rule.place),
+                    });
+                }
             }
             Amendment::Several(all) => {
                 for amendment in all {
@@ -192,14 +195,15 @@ impl Session {
 
     /// Shows the examples of the skills that fit a user turn, and returns their procedures.
     pub(super) fn recall_skills(&mut self, request: &str) -> Vec<String> {
-        let (harness, context) = (&self.harness, Context::new(&self.facts));
+        let harness = &self.harness;
+        let context = Context::new(&self.facts);
         let skill_at = |place: usize| match &harness.rules[place].behaviour {
             Behaviour::Skill(skill) if skill.suits(context.facts) => Some(skill),
             _ => None,
         };
         let mut is_due = |place: &usize| {
-            self.book
-                .consult((*place, &harness.rules[*place]), context, |_| Ok(Some(())))
+            self.recorder
+                .consult(harness.placed_rule(*place), context, |_| Ok(Some(())))
                 .is_some()
         };
         let mut chosen: Vec<usize> = (0..harness.rules.len())
@@ -222,28 +226,30 @@ impl Session {
             .into_iter()
             .filter_map(|place| Some((place, skill_at(place)?)))
         {
-            if self.book.fire(
-                (place, &harness.rules[place]),
+            if self.recorder.fire(
+                harness.placed_rule(place),
                 context,
                 Act::new(Effect::Skill, "", &skill.name),
             ) {
                 for message in skill.examples.iter() {
-                    self.book.write(Event::Hidden {
+                    self.recorder.write(Event::Hidden {
                         message: message.clone(),
                     });
                 }
-                procedures.extend((!skill.procedure.is_empty()).then(|| skill.procedure.clone()));
+                if !skill.procedure.is_empty() {
+                    procedures.push(skill.procedure.clone());
+                }
             }
         }
-        for rule in harness.rules.iter().enumerate() {
-            let Behaviour::SkillsHook(hook) = &rule.1.behaviour else {
+        for rule in harness.placed_rules() {
+            let Behaviour::SkillsHook(hook) = &rule.behaviour else {
                 continue;
             };
             let text = self
-                .book
+                .recorder
                 .consult(rule, context, |context| hook.call::<String>(context));
             procedures.extend(text.filter(|text| {
-                self.book
+                self.recorder
                     .fire(rule, context, Act::new(Effect::Skill, "", text))
             }));
         }

@@ -49,19 +49,29 @@ impl Outline {
 pub(super) struct Lineage {
     /// For each of the client's messages, its event.
     client: Vec<usize>,
-    /// For each of the model's: the client's message that it is (`true`), or that it comes before.
-    model: Vec<(usize, bool)>,
+    /// For each of the model's, where it stands among the client's.
+    model: Vec<Origin>,
     /// The model has made a try, since the client last spoke, whose text may have been streamed to the client.
     leaked: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Origin {
+    /// The client's message that this one is, or that it comes before.
+    owner: usize,
+    is_the_clients: bool,
 }
 
 impl Lineage {
     /// Takes note of the event at `position`, which left the model's view with `length` messages.
     pub fn follow(&mut self, event: &Event, position: usize, length: usize) {
         if let Event::Compacted { start, end, digest } = event {
-            let before = self.model[*start].0;
+            let origin = Origin {
+                owner: self.model[*start].owner,
+                is_the_clients: false,
+            };
             self.model
-                .splice(*start..*end, digest.iter().map(|_| (before, false)));
+                .splice(*start..*end, digest.iter().map(|_| origin));
             return;
         }
         let is_client = event.received_message().is_some() || event.handed_reply().is_some();
@@ -70,10 +80,15 @@ impl Lineage {
             Event::Issued { .. } => self.leaked,
             _ => false,
         };
-        self.model
-            .resize(length, (self.client.len(), is_client && !differs));
+        let origin = Origin {
+            owner: self.client.len(),
+            is_the_clients: is_client && !differs,
+        };
+        self.model.resize(length, origin);
         self.leaked = !is_client && (self.leaked || matches!(event, Event::Generated { .. }));
-        self.client.extend(is_client.then_some(position));
+        if is_client {
+            self.client.push(position);
+        }
     }
 
     pub fn client_messages(&self) -> usize {
@@ -81,7 +96,7 @@ impl Lineage {
     }
 
     pub fn is_from_client(&self, place: usize) -> bool {
-        self.model[place].1
+        self.model[place].is_the_clients
     }
 }
 
@@ -124,11 +139,9 @@ impl Session {
     ///
     /// With `own_replies`, a reply that holds something for the server to see again is given in its first form.
     pub fn outline(&self, client: &[&Message], own_replies: bool) -> Outline {
-        let (events, view, lineage) = (
-            self.book.transcript.events(),
-            self.view(),
-            &self.book.lineage,
-        );
+        let events = self.recorder.transcript.events();
+        let view = self.view();
+        let lineage = &self.recorder.lineage;
         let mut outline = Outline::default();
         if let Some(Event::Start { system, .. }) = events.first() {
             view.system
@@ -144,8 +157,9 @@ impl Session {
             outline.tools = changed.map(|(_, tool)| tool.clone()).collect();
         }
         let belonging = |owner: usize| {
-            let start = lineage.model.partition_point(|(other, _)| *other < owner);
-            (start..lineage.model.len()).take_while(move |place| lineage.model[*place].0 == owner)
+            let start = lineage.model.partition_point(|origin| origin.owner < owner);
+            (start..lineage.model.len())
+                .take_while(move |place| lineage.model[*place].owner == owner)
         };
         for (message, owner) in client.iter().zip(self.align(client)) {
             let Some(owner) = owner else {
@@ -180,8 +194,8 @@ impl Session {
 
     /// For each of `client`, the place that it had when it was recorded.
     fn align(&self, client: &[&Message]) -> Vec<Option<usize>> {
-        let events = self.book.transcript.events();
-        let recorded: Vec<_> = (self.book.lineage.client.iter())
+        let events = self.recorder.transcript.events();
+        let recorded: Vec<_> = (self.recorder.lineage.client.iter())
             .map(|position| self.recorded_identity(&events[*position]))
             .collect();
         let current = || client.iter().map(|message| self.identity_of(message));

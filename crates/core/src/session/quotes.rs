@@ -37,7 +37,7 @@ impl Session {
 
     /// `None` if there is nothing to take out.
     fn without_quotes(&self, text: &str) -> Option<String> {
-        if self.book.observe || !self.harness.holds_text() {
+        if self.recorder.observe || !self.harness.holds_text() {
             return None;
         }
         let mut own_words = without_notes(text);

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::book::{Act, Book, Placed};
+use super::recorder::{Act, Recorder};
 use super::regulate::Note;
 use super::retry::Veto;
 use super::{Session, Steering, Step};
 use crate::facts::Context;
 use crate::harness::rule::Exhausted;
+use crate::harness::rule::PlacedRule;
 use crate::mechanisms::{Behaviour, Realize, Verdict};
 use crate::{Call, Effect, Event, Fate, Harness, Reply};
 
@@ -33,15 +34,15 @@ impl Session {
         } else {
             Fate::Repaired(mended.clone())
         };
-        self.book.write(Event::Generated { reply, fate });
+        self.recorder.write(Event::Generated { reply, fate });
         self.hand_on(mended)
     }
 
     /// Lets each rule mend the reply, until one refuses it.
     pub(super) fn judge(&mut self, mended: &mut Reply) -> Option<Veto> {
         let harness = Arc::clone(&self.harness);
-        for rule in harness.rules.iter().enumerate() {
-            let Behaviour::Realization(mechanism) = &rule.1.behaviour else {
+        for rule in harness.placed_rules() {
+            let Behaviour::Realization(mechanism) = &rule.behaviour else {
                 continue;
             };
             let veto = if mended.calls.is_empty() {
@@ -78,13 +79,11 @@ impl Session {
         let context = Context::new(&self.facts);
         let mut guards = self
             .harness
-            .rules
-            .iter()
-            .enumerate()
-            .filter(|(_, rule)| rule.guards_calls());
+            .placed_rules()
+            .filter(|rule| rule.guards_calls());
         let applied = guards.any(|rule| {
-            self.book.covers(rule, &context)
-                && self.book.refuse_unjudged(rule, &context, call, &reason)
+            self.recorder.covers(rule, &context)
+                && self.recorder.refuse_unjudged(rule, &context, call, &reason)
         });
         let call = Some((position, call.clone()));
         applied.then_some(Veto::explained(reason, call))
@@ -106,12 +105,10 @@ impl Session {
     pub(super) fn remind_hooks(&self, reply: &Reply) {
         for rule in self
             .harness
-            .rules
-            .iter()
-            .enumerate()
-            .filter(|(_, rule)| rule.mechanism == "hook")
+            .placed_rules()
+            .filter(|rule| rule.mechanism == "hook")
         {
-            let Behaviour::Realization(hook) = &rule.1.behaviour else {
+            let Behaviour::Realization(hook) = &rule.behaviour else {
                 continue;
             };
             for call in &reply.calls {
@@ -121,7 +118,7 @@ impl Session {
                 };
                 // The call has run already, so the verdict comes too late.
                 let _ = self
-                    .book
+                    .recorder
                     .try_consult(rule, context, |context| hook.judge_call(context, call));
             }
         }
@@ -144,7 +141,7 @@ impl Session {
 
     fn mend_calls(
         &mut self,
-        rule: Placed,
+        rule: PlacedRule,
         mechanism: &dyn Realize,
         reply: &mut Reply,
     ) -> Option<Veto> {
@@ -154,12 +151,12 @@ impl Session {
         };
         // The controls come second, since they may be about one call, and most rules have nothing to say here.
         let mended = mechanism.mend_calls(&context, reply)?;
-        self.book.consult(rule, context, |_| Ok(Some(())))?;
+        self.recorder.consult(rule, context, |_| Ok(Some(())))?;
         if let Some(reason) = self.repair_beyond_hooks(&reply.calls, &mended.calls) {
             let withheld = self
                 .retries_are_spent()
                 .then_some("the turn's retries are spent");
-            let applied = self.book.fire(
+            let applied = self.recorder.fire(
                 rule,
                 context,
                 Act {
@@ -170,7 +167,7 @@ impl Session {
             return applied.then(|| Veto::explained(reason, Some((0, reply.calls[0].clone()))));
         }
         if self
-            .book
+            .recorder
             .fire(rule, context, Act::new(Effect::Repair, &reply, &mended))
         {
             *reply = mended;
@@ -180,7 +177,7 @@ impl Session {
 
     fn judge_text(
         &mut self,
-        rule: Placed,
+        rule: PlacedRule,
         mechanism: &dyn Realize,
         reply: &mut Reply,
     ) -> Option<Veto> {
@@ -188,14 +185,14 @@ impl Session {
             reply: Some(reply),
             ..Context::new(&self.facts)
         };
-        let retry = rule.1.controls.retry;
-        let verdict = self.book.consult(rule, context, |context| {
+        let retry = rule.controls.retry;
+        let verdict = self.recorder.consult(rule, context, |context| {
             mechanism.judge_text(context, reply)
         })?;
         let mut veto = match self.carry_text_verdict(verdict) {
             Verdict::Repair(mended) => {
                 if self
-                    .book
+                    .recorder
                     .fire(rule, context, Act::new(Effect::Repair, &reply, &mended))
                 {
                     *reply = mended;
@@ -215,12 +212,12 @@ impl Session {
             },
             Verdict::Warn(_) => return None,
         };
-        veto.reason = self.book.word(rule, context, &veto.reason);
+        veto.reason = self.recorder.word(rule, context, &veto.reason);
         // Text runs nothing, so in the end it is always handed on.
         let withheld = self
             .retries_are_spent()
             .then_some("the turn's retries are spent");
-        self.book
+        self.recorder
             .fire(
                 rule,
                 context,
@@ -234,7 +231,7 @@ impl Session {
 
     pub(super) fn judge_call(
         &mut self,
-        rule: Placed,
+        rule: PlacedRule,
         mechanism: &dyn Realize,
         reply: &mut Reply,
         position: usize,
@@ -244,23 +241,23 @@ impl Session {
             reply: Some(reply),
             ..Context::new(&self.facts).about(call)
         };
-        let verdict = if rule.1.is_guard() {
-            match ask_guard(&self.harness, &mut self.book, rule, mechanism, context) {
+        let verdict = if rule.is_guard() {
+            match ask_guard(&self.harness, &mut self.recorder, rule, mechanism, context) {
                 Ok(verdict) => verdict,
                 Err(reason) => {
-                    let applied = self.book.refuse_unjudged(rule, &context, call, &reason);
+                    let applied = self.recorder.refuse_unjudged(rule, &context, call, &reason);
                     let call = Some((position, call.clone()));
                     let veto = Veto::explained(reason, call);
                     return applied.then_some(veto);
                 }
             }
         } else {
-            self.book
+            self.recorder
                 .consult(rule, context, |context| mechanism.judge_call(context, call))
         };
         match self.carry_call_verdict(call, verdict?) {
             Verdict::Repair(mended) => {
-                if self.book.fire(
+                if self.recorder.fire(
                     rule,
                     context,
                     Act::new(Effect::Repair, call, &mended).needing(mechanism.repair_needs()),
@@ -270,14 +267,14 @@ impl Session {
                 None
             }
             Verdict::Veto { reason, narrowing } => {
-                let reason = self.book.word(rule, context, &reason);
+                let reason = self.recorder.word(rule, context, &reason);
                 let lets_pass = self.retries_are_spent()
-                    && match rule.1.controls.exhausted {
+                    && match rule.controls.exhausted {
                         Some(chosen) => chosen == Exhausted::Pass,
                         None => !mechanism.insists(&context, call),
                     };
                 let withheld = lets_pass.then_some("the turn's retries are spent");
-                let applied = self.book.fire(
+                let applied = self.recorder.fire(
                     rule,
                     context,
                     Act {
@@ -287,15 +284,15 @@ impl Session {
                 );
                 applied.then(|| Veto {
                     narrowing,
-                    retry: rule.1.controls.retry,
+                    retry: rule.controls.retry,
                     ..Veto::explained(reason, Some((position, call.clone())))
                 })
             }
             Verdict::GoOn { .. } => None,
             Verdict::Warn(warning) => {
-                let text = self.book.word(rule, context, &warning);
+                let text = self.recorder.word(rule, context, &warning);
                 self.notes.push(Note {
-                    rule: rule.0,
+                    rule: rule.place,
                     about: call.clone(),
                     text,
                 });
@@ -308,12 +305,12 @@ impl Session {
 /// A guard's verdict on the call in `context`, or the reason why it could not give one.
 fn ask_guard(
     harness: &Harness,
-    book: &mut Book,
-    rule: Placed,
+    recorder: &mut Recorder,
+    rule: PlacedRule,
     mechanism: &dyn Realize,
     context: Context,
 ) -> Result<Option<Verdict<Call>>, String> {
-    let Some(call) = context.call.filter(|_| book.covers(rule, &context)) else {
+    let Some(call) = context.call.filter(|_| recorder.covers(rule, &context)) else {
         return Ok(None);
     };
     let unchecked = |cause: &str| format!("This {} call could not be checked: {cause}.", call.name);
@@ -328,13 +325,14 @@ fn ask_guard(
     if let Some(lost) = context
         .facts
         .tool(&call.name)
-        .and_then(|tool| harness.lost_argument(rule.1, tool))
+        .and_then(|tool| harness.lost_argument(&rule, tool))
     {
         return Err(unchecked(&format!(
             "the check reads `{lost}`, which the tool no longer has"
         )));
     }
-    let answer = book.try_consult(rule, context, |context| mechanism.judge_call(context, call));
-    book.or_fault(rule, &context, answer)
+    let answer = recorder.try_consult(rule, context, |context| mechanism.judge_call(context, call));
+    recorder
+        .or_fault(rule, &context, answer)
         .ok_or_else(|| unchecked("see that each argument is there, in its plain form"))
 }

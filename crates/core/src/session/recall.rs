@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::Session;
+use crate::harness::rule::PlacedRule;
 use crate::mechanisms::savers::result_id;
 use crate::{Call, Tool, shorten};
 
@@ -24,14 +25,14 @@ pub(super) struct Archive {
 impl Session {
     /// Declares the tool from the first turn, since adding it later would spoil the prefix cache.
     pub(super) fn offer_recall(&mut self, tools: &mut Vec<Tool>) -> bool {
-        let mut rules = self.harness.rules.iter().enumerate();
+        let mut rules = self.harness.placed_rules();
         let remover =
-            rules.find(|rule| rule.1.behaviour.removes_text() && self.book.is_live(*rule));
+            rules.find(|rule| rule.behaviour.removes_text() && self.recorder.is_live(*rule));
         // A text-only agent could not call it.
         if self.harness.text_actions().is_some() {
             return false;
         }
-        let Some((place, _)) = remover else {
+        let Some(PlacedRule { place, .. }) = remover else {
             return false;
         };
         let name = if tools.iter().any(|tool| tool.name == "recall") {
@@ -63,7 +64,8 @@ impl Session {
                 .and_then(|value| value.as_str())
                 .filter(|text| !text.is_empty())
         };
-        let (id, search) = (text_argument("id"), text_argument("search"));
+        let id = text_argument("id");
+        let search = text_argument("search");
         if let Some(tool) = id.and_then(|id| self.facts.tool(id)) {
             return format!("{}\n\nArguments: {}", tool.description, tool.parameters);
         }
@@ -112,9 +114,11 @@ fn page(text: &str, offset: u64) -> String {
 }
 
 fn find<'t>(texts: impl Iterator<Item = (String, &'t Arc<str>)>, search: &str) -> String {
-    let (search, mut hits) = (search.to_ascii_lowercase(), Vec::new());
+    let search = search.to_ascii_lowercase();
+    let mut hits = Vec::new();
     for (id, text) in texts {
-        let (lower, mut shown_to) = (text.to_ascii_lowercase(), 0);
+        let lower = text.to_ascii_lowercase();
+        let mut shown_to = 0;
         for (at, _) in lower.match_indices(&search) {
             if at < shown_to || hits.len() > MAX_HITS {
                 continue;

@@ -1,6 +1,6 @@
 //! The regulation layer: what follows a tool result.
 
-use super::book::Act;
+use super::recorder::Act;
 use super::{Pending, Session};
 use crate::facts::Context;
 use crate::mechanisms::{Behaviour, Guidance};
@@ -22,25 +22,25 @@ impl Session {
         let exchange = self.facts.newest()?;
         let context = Context::new(&self.facts).about(&exchange.call);
         let mut reshaped = None;
-        for rule in self.harness.rules.iter().enumerate() {
-            let Behaviour::Regulation(mechanism) = &rule.1.behaviour else {
+        for rule in self.harness.placed_rules() {
+            let Behaviour::Regulation(mechanism) = &rule.behaviour else {
                 continue;
             };
             if reshaped.is_some() && mechanism.removes_text() {
                 continue;
             }
-            let tracked = mechanism.track(&context, self.book.states[rule.0].progress);
-            let Some(progress) = self.book.or_fault(rule, &context, tracked) else {
+            let tracked = mechanism.track(&context, self.recorder.states[rule.place].progress);
+            let Some(progress) = self.recorder.or_fault(rule, &context, tracked) else {
                 continue;
             };
-            self.book.states[rule.0].progress = progress;
-            let note = match self.book.consult(rule, context, |context| {
+            self.recorder.states[rule.place].progress = progress;
+            let note = match self.recorder.consult(rule, context, |context| {
                 mechanism.regulate(context, exchange, progress)
             }) {
                 Some(Guidance::Note(note)) => note,
                 Some(Guidance::Reshape(text)) if reshaped.is_none() => {
                     reshaped = self
-                        .book
+                        .recorder
                         .fire(
                             rule,
                             context,
@@ -50,7 +50,7 @@ impl Session {
                     continue;
                 }
                 Some(Guidance::Force { call, otherwise }) if self.queued.is_empty() => {
-                    if !self.book.fire(
+                    if !self.recorder.fire(
                         rule,
                         context,
                         Act::new(Effect::Issue, "", &call).needing(Some(Grant::Force)),
@@ -65,27 +65,28 @@ impl Session {
                     }
                 }
                 Some(Guidance::Stop(detail)) if stop.is_none() => {
-                    let message = self.book.word(rule, context, &detail);
-                    if self.book.fire(
+                    let message = self.recorder.word(rule, context, &detail);
+                    if self.recorder.fire(
                         rule,
                         context,
                         Act::new(Effect::Stop, &exchange.call, &message),
                     ) {
                         *stop = Some(StopReason::Rule {
-                            rule: rule.1.id.clone(),
+                            rule: rule.id.clone(),
                             message,
                         });
                     }
                     continue;
                 }
                 Some(Guidance::Abort(cause)) if stop.is_none() => {
-                    if self
-                        .book
-                        .fire(rule, context, Act::new(Effect::Stop, &exchange.call, cause))
-                    {
+                    if self.recorder.fire(
+                        rule,
+                        context,
+                        Act::new(Effect::Stop, &exchange.call, cause),
+                    ) {
                         let message = self.harness.refusal().to_owned();
                         *stop = Some(StopReason::Rule {
-                            rule: rule.1.id.clone(),
+                            rule: rule.id.clone(),
                             message,
                         });
                     }
@@ -93,9 +94,9 @@ impl Session {
                 }
                 _ => continue,
             };
-            let text = self.book.word(rule, context, &note);
+            let text = self.recorder.word(rule, context, &note);
             self.notes.push(Note {
-                rule: rule.0,
+                rule: rule.place,
                 about: exchange.call.clone(),
                 text,
             });
@@ -110,18 +111,18 @@ impl Session {
             .sort_by_key(|note| std::cmp::Reverse(self.harness.rules[note.rule].controls.priority));
         let mut chosen = None;
         for Note { rule, about, text } in notes {
-            let rule = (rule, &self.harness.rules[rule]);
+            let rule = self.harness.placed_rule(rule);
             // An observed note takes nobody's place, and is recorded whoever wins.
-            let observed = self.book.withholding(rule, None).is_some();
+            let observed = self.recorder.withholding(rule, None).is_some();
             let key = if observed {
-                format!("{}\0{text}", rule.1.id)
+                format!("{}\0{text}", rule.id)
             } else {
                 text.clone()
             };
             if text.is_empty() || (chosen.is_some() && !observed) || !self.given_notes.insert(key) {
                 continue;
             }
-            if self.book.fire(
+            if self.recorder.fire(
                 rule,
                 Context::new(&self.facts).about(&about),
                 Act::new(Effect::Note, &about, &text),

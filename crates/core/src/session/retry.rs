@@ -49,7 +49,7 @@ impl Session {
         self.takes_back = veto.takes_back;
         self.facts.hook_states.roll_back();
         // Hooks cannot put words in the place of a call, so they go on refusing it.
-        let may_end_turn = self.book.agent_hooks.is_none() || reply.calls.is_empty();
+        let may_end_turn = self.recorder.agent_hooks.is_none() || reply.calls.is_empty();
         let culprit = veto.call.as_ref().map(|(position, _)| *position);
         self.steering.avoid.extend(
             culprit
@@ -70,7 +70,7 @@ impl Session {
             Enforcement::Full => true,
         };
         if veto.retry == Retry::Silent && is_held_to_better {
-            self.book.write(Event::Generated {
+            self.recorder.write(Event::Generated {
                 reply,
                 fate: Fate::Withdrawn,
             });
@@ -97,17 +97,17 @@ impl Session {
             } else {
                 Fate::Vetoed
             };
-            self.book.write(Event::Generated { reply, fate });
+            self.recorder.write(Event::Generated { reply, fate });
             if let Some(words) = veto.stand_in {
                 answers.insert(0, Message::Assistant(Reply::text(words)));
             }
             for message in answers {
-                self.book.write(Event::Hidden { message });
+                self.recorder.write(Event::Hidden { message });
             }
         }
         if may_end_turn && self.retries_are_spent() && self.queued.is_empty() {
             let reply = Reply::text(self.harness.refusal());
-            self.book.write(Event::Issued {
+            self.recorder.write(Event::Issued {
                 reply: reply.clone(),
             });
             return self.hand_on(reply);
@@ -148,7 +148,7 @@ impl Session {
         let mut tools = before.clone().unwrap_or_else(|| self.facts.tools.to_vec());
         match narrowing {
             Narrowing::Anything => {}
-            Narrowing::Tools(names) if self.book.grants.contains(&Grant::Redirect) => {
+            Narrowing::Tools(names) if self.recorder.grants.contains(&Grant::Redirect) => {
                 tools = self
                     .facts
                     .tools

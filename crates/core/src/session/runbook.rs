@@ -1,26 +1,27 @@
 //! Walking runbooks. The position is the session's, so it outlives compaction and is rebuilt by a replay.
 
-use super::book::{Act, Book, Placed};
+use super::recorder::{Act, Recorder};
 use super::retry::Veto;
 use super::{Pending, Session};
 use crate::facts::Context;
-use crate::harness::rule::Rule;
+use crate::harness::rule::PlacedRule;
 use crate::language::{EvalError, Expr};
 use crate::mechanisms::Behaviour;
-use crate::runbook::{Finding, Position, Runbook, Trigger};
+use crate::mechanisms::runbook::{Finding, Position, Runbook, Trigger};
 use crate::text::{append_paragraph, marked};
 use crate::{Call, Effect, Grant, Harness, Reply};
 
-fn runbooks(harness: &Harness) -> impl Iterator<Item = (Placed<'_>, &Runbook)> {
-    let rules: &[Rule] = if harness.has_runbook {
-        &harness.rules
+fn runbooks(harness: &Harness) -> impl Iterator<Item = (PlacedRule<'_>, &Runbook)> {
+    // Most harnesses have none, and need not be searched at every turn.
+    let count = if harness.has_runbook {
+        harness.rules.len()
     } else {
-        &[]
+        0
     };
-    rules
-        .iter()
-        .enumerate()
-        .filter_map(|rule| match &rule.1.behaviour {
+    harness
+        .placed_rules()
+        .take(count)
+        .filter_map(|rule| match &rule.rule.behaviour {
             Behaviour::Runbook(runbook) => Some((rule, &**runbook)),
             _ => None,
         })
@@ -43,9 +44,9 @@ fn instructions(runbook: &Runbook, position: &Position, context: &Context) -> Op
 
 /// One runbook at one moment.
 struct Walk<'w> {
-    rule: Placed<'w>,
+    rule: PlacedRule<'w>,
     runbook: &'w Runbook,
-    book: &'w mut Book,
+    recorder: &'w mut Recorder,
     context: Context<'w>,
 }
 
@@ -54,19 +55,18 @@ type Obstacle = (String, Option<Call>);
 
 impl Walk<'_> {
     fn position(&mut self) -> &mut Position {
-        &mut self.book.states[self.rule.0].position
+        &mut self.recorder.states[self.rule.place].position
     }
 
     fn enter(&mut self, name: &str) {
-        let (runbook, context) = (self.runbook, self.context);
+        let runbook = self.runbook;
+        let context = self.context;
         let mut place = runbook.place_of(name).unwrap_or_default();
         let position = self.position();
         // Bounded, since two spent states may name each other.
         for _ in 0..runbook.states.len() {
-            let (state, visits) = (
-                &runbook.states[place],
-                position.visits.entry(place).or_default(),
-            );
+            let state = &runbook.states[place];
+            let visits = position.visits.entry(place).or_default();
             *visits += 1;
             let is_spent = state.max_visits.is_some_and(|most| *visits > most);
             let Some(route) = state.exhausted.as_ref().filter(|_| is_spent) else {
@@ -79,9 +79,9 @@ impl Walk<'_> {
             .replace(place)
             .map_or("", |from| &runbook.states[from].name);
         position.news = instructions(runbook, position, &context);
-        let withheld = self.book.withholding(self.rule, None);
-        self.book.record(
-            self.rule.1,
+        let withheld = self.recorder.withholding(self.rule, None);
+        self.recorder.record(
+            &self.rule,
             &context,
             Act::new(Effect::Move, from, &runbook.states[place].name),
             withheld,
@@ -89,7 +89,8 @@ impl Walk<'_> {
     }
 
     fn mind_deadline(&mut self) {
-        let (runbook, facts) = (self.runbook, self.context.facts);
+        let runbook = self.runbook;
+        let facts = self.context.facts;
         let position = self.position();
         let is_open = !position.is_late
             && position
@@ -107,7 +108,8 @@ impl Walk<'_> {
 
     /// Tries the first edge that one of `triggers` opens. `None` if there is no such edge.
     fn step(&mut self, triggers: &[Trigger]) -> Result<Option<Result<(), Obstacle>>, EvalError> {
-        let (runbook, context) = (self.runbook, self.context);
+        let runbook = self.runbook;
+        let context = self.context;
         let Some(state) = self.position().state else {
             return Ok(None);
         };
@@ -146,7 +148,8 @@ impl Walk<'_> {
     }
 
     fn after_result(&mut self) -> Result<(), EvalError> {
-        let (runbook, context) = (self.runbook, self.context);
+        let runbook = self.runbook;
+        let context = self.context;
         let has_succeeded = context
             .facts
             .newest()
@@ -154,7 +157,7 @@ impl Walk<'_> {
         // In doubt it was an edit, so that the checks must pass again.
         let is_edit = has_succeeded
             && self
-                .book
+                .recorder
                 .or_fault(self.rule, &context, holds(&runbook.edits, &context))
                 .unwrap_or(true);
         if is_edit {
@@ -208,15 +211,15 @@ impl Session {
         let context = Context::new(&self.facts);
         for (rule, runbook) in runbooks(&self.harness) {
             // A runbook whose `when` fails is on.
-            let answer = self.book.try_consult(rule, context, |_| Ok(Some(())));
+            let answer = self.recorder.try_consult(rule, context, |_| Ok(Some(())));
             let applies = self
-                .book
+                .recorder
                 .or_fault(rule, &context, answer)
                 .is_none_or(|answer| answer.is_some());
             let mut walk = Walk {
                 rule,
                 runbook,
-                book: &mut self.book,
+                recorder: &mut self.recorder,
                 context,
             };
             *walk.position() = Position {
@@ -239,32 +242,32 @@ impl Session {
             let outcome = Walk {
                 rule,
                 runbook,
-                book: &mut self.book,
+                recorder: &mut self.recorder,
                 context,
             }
             .after_result();
-            self.book.or_fault(rule, &context, outcome);
+            self.recorder.or_fault(rule, &context, outcome);
         }
     }
 
     pub(super) fn take_runbook_news(&mut self) -> Vec<String> {
-        let news = |(rule, _): (Placed, _)| {
-            self.book.states[rule.0]
+        let news = |(rule, _): (PlacedRule, _)| {
+            self.recorder.states[rule.place]
                 .position
                 .news
                 .take()
-                .filter(|_| self.book.is_live(rule))
+                .filter(|_| self.recorder.is_live(rule))
         };
         runbooks(&self.harness).filter_map(news).collect()
     }
 
     /// The current instructions, for a digest that replaces the turn which gave them.
     pub(super) fn runbook_reminders(&self) -> impl Iterator<Item = String> {
-        let live = runbooks(&self.harness).filter(|(rule, _)| self.book.is_live(*rule));
+        let live = runbooks(&self.harness).filter(|(rule, _)| self.recorder.is_live(*rule));
         live.filter_map(|(rule, runbook)| {
             instructions(
                 runbook,
-                &self.book.states[rule.0].position,
+                &self.recorder.states[rule.place].position,
                 &Context::new(&self.facts),
             )
         })
@@ -281,7 +284,7 @@ impl Session {
         for (rule, runbook) in runbooks(&self.harness) {
             // A call on which `finish` fails may be the finishing one.
             let is_finish = |(_, call): &(usize, &Call)| {
-                self.book
+                self.recorder
                     .or_fault(rule, &context, holds(&runbook.finish, &context.about(call)))
                     .unwrap_or(true)
             };
@@ -292,7 +295,7 @@ impl Session {
             let mut walk = Walk {
                 rule,
                 runbook,
-                book: &mut self.book,
+                recorder: &mut self.recorder,
                 context,
             };
             // Calls beside the finishing one could edit after the checks have passed.
@@ -326,27 +329,31 @@ impl Session {
             }
             let failure = || Some(("A check could not be made.".to_owned(), None));
             let Some((obstacle, check)) = self
-                .book
+                .recorder
                 .or_fault(rule, &context, outcome)
                 .unwrap_or_else(failure)
             else {
                 continue;
             };
-            let advice = instructions(runbook, &self.book.states[rule.0].position, &context)
-                .unwrap_or_default();
-            let reason = self.book.word(
+            let advice = instructions(
+                runbook,
+                &self.recorder.states[rule.place].position,
+                &context,
+            )
+            .unwrap_or_default();
+            let reason = self.recorder.word(
                 rule,
                 context,
                 format!("You cannot finish yet. {obstacle} {advice}").trim(),
             );
             if !self
-                .book
+                .recorder
                 .fire(rule, context, Act::new(Effect::Veto, reply, &reason))
             {
                 continue;
             }
             let issue = |check: &Call| {
-                self.book.fire(
+                self.recorder.fire(
                     rule,
                     context,
                     Act::new(Effect::Issue, "", check).needing(Some(Grant::Force)),
@@ -357,7 +364,7 @@ impl Session {
                 probe_of: None,
             }));
             let call = call.map(|(position, call)| (position, call.clone()));
-            for state in &mut self.book.states {
+            for state in &mut self.recorder.states {
                 state.position.admission = None;
             }
             return Some(Veto::explained(reason, call));
@@ -368,11 +375,11 @@ impl Session {
     /// Adds to a finishing reply what still fails, whatever the model has said of it.
     pub(super) fn admit_failures(&mut self, reply: &mut Reply) {
         for (rule, _) in runbooks(&self.harness) {
-            let Some(admission) = self.book.states[rule.0].position.admission.take() else {
+            let Some(admission) = self.recorder.states[rule.place].position.admission.take() else {
                 continue;
             };
             let note = marked(&format!("Not verified. {}", admission.trim_end()));
-            if self.book.fire(
+            if self.recorder.fire(
                 rule,
                 Context::new(&self.facts),
                 Act::new(Effect::Repair, &reply.text, &note),

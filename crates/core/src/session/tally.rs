@@ -30,7 +30,7 @@ impl Session {
     pub fn take_over(&mut self, tally: Tally) {
         self.facts.hook_states = HookStates::new(&tally.hooks);
         self.earlier = Some(tally.clone());
-        self.book.write(Event::Counted { tally });
+        self.recorder.write(Event::Counted { tally });
     }
 
     /// Takes over the earlier counts, once the next messages have been read. The calls among those are in both.

@@ -16,7 +16,7 @@ impl Session {
         let Some(actions) = harness.text_actions() else {
             return self.advance_in_calls(input);
         };
-        let place = self.book.lineage.client_messages();
+        let place = self.recorder.lineage.client_messages();
         let input = match input {
             Input::Messages(messages) => {
                 let awaited = self.pending.last().map(|pending| pending.call.id.clone());
@@ -28,13 +28,13 @@ impl Session {
         let step = self.advance_in_calls(input)?;
 
         let messages: Vec<Message> = self
-            .book
+            .recorder
             .view
             .messages
             .iter()
             .map(|seen| actions.lower(seen.clone()))
             .collect();
-        self.text_view = Some(View::new(&self.book.view.system, Vec::new(), messages));
+        self.text_view = Some(View::new(&self.recorder.view.system, Vec::new(), messages));
         // The agent finds the action in the text by itself, and answers with a user turn.
         Ok(match step {
             Step::Execute(reply) => Step::Say(actions.lower_reply(reply)),

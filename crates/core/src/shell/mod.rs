@@ -6,7 +6,6 @@ mod parse;
 mod script;
 mod testing;
 
-pub(crate) use self::effects::{ChangeKind, FileChange};
 pub(crate) use self::knowledge::COMMANDS;
 pub(crate) use self::script::Script;
 pub(crate) use self::testing::{TESTS, runner_of};

@@ -261,7 +261,8 @@ impl Parser<'_> {
                 let (inside, rest) = self.rest.split_once('`')?;
                 self.rest = rest;
                 let first = self.commands.len();
-                let (nesting, depth) = (self.nesting + 1, self.depth + 1);
+                let nesting = self.nesting + 1;
+                let depth = self.depth + 1;
                 let mut inner = Parser {
                     rest: inside,
                     commands: Vec::new(),

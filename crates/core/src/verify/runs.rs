@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::facts::{Exchange, Facts};
+use crate::following::Activity;
 use crate::profile::{Meaning, ToolRole};
 use crate::shell::{COMMANDS, Command, Joint, readable};
 use crate::shell::{TESTS, runner_of};
 use crate::shorten;
-use crate::workspace::{Activity, EditPlace};
+use crate::workspace::EditPlace;
 
 /// How many of the latest calls are looked at.
 pub(super) const WINDOW: usize = 200;
@@ -200,10 +201,8 @@ impl Run {
         }
         let result = self.plain_result();
         let failure = |lines: &regex::Regex| Outcome::Failed(self.detail(&result, lines));
-        let (says_failed, says_passed) = (
-            TESTS.failed.is_match(&result),
-            TESTS.passed.is_match(&result),
-        );
+        let says_failed = TESTS.failed.is_match(&result);
+        let says_passed = TESTS.passed.is_match(&result);
         let is_visible = matches!(self.visibility, Visibility::Own | Visibility::IfZero);
         let has_bad_status = self
             .status

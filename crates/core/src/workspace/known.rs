@@ -28,7 +28,7 @@ impl KnownFile {
     }
 
     /// What is known once `shown` is added to `earlier`. If the two disagree, the file has changed unseen.
-    pub(super) fn after_seeing(earlier: Option<&Self>, shown: &Shown) -> Self {
+    pub(crate) fn after_seeing(earlier: Option<&Self>, shown: &Shown) -> Self {
         let has_carriage_returns = shown.lines.iter().any(|line| line.ends_with('\r'));
         let seen: Vec<&str> = shown
             .lines
@@ -90,7 +90,7 @@ impl KnownFile {
         self.text.split_terminator('\n').collect()
     }
 
-    pub(super) fn is_too_large(&self) -> bool {
+    pub(crate) fn is_too_large(&self) -> bool {
         self.text.len() > MAX_BYTES
     }
 }

@@ -1,16 +1,12 @@
 //! What the conversation shows of the agent's project: its folder, the text of its files, and the last edit.
 //! Each result is read once, and only so many files are kept, so a turn's cost does not grow with the episode.
 
-mod activity;
-mod following;
 mod known;
-mod nested;
-mod reading;
+pub(crate) mod reading;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub(crate) use self::activity::Activity;
 pub(crate) use self::known::{GAP, KnownFile};
 pub(crate) use self::reading::numbered_line;
 use crate::paths;
@@ -71,6 +67,10 @@ impl Workspace {
         self.entry(path).map(|entry| &*entry.file)
     }
 
+    pub fn has_current_files(&self) -> bool {
+        self.files.iter().any(|entry| entry.is_current)
+    }
+
     /// A path as seen from the project's folder, if it lies inside and that folder is known.
     pub fn relative(&self, path: &str) -> String {
         let path = paths::resolve("", path);
@@ -97,7 +97,7 @@ impl Workspace {
         self.files.iter().find(|entry| entry.path == path)
     }
 
-    fn keep(&mut self, path: &str, file: KnownFile) {
+    pub fn keep(&mut self, path: &str, file: KnownFile) {
         let path = self.relative(path);
         self.files.retain(|entry| entry.path != path);
         if self.files.len() == MAX_FILES {
@@ -113,7 +113,7 @@ impl Workspace {
     }
 
     /// One file has many spellings, so this goes by the last name in the path, be it a file's or a folder's.
-    fn forget(&mut self, path: &str) {
+    pub fn forget(&mut self, path: &str) {
         let name = paths::file_name(path);
         let may_be_any =
             paths::has_wildcard(path) || paths::is_unknown(path) || matches!(name, "" | "." | "..");

@@ -8,7 +8,7 @@ const MAX_LINE_NUMBER: usize = 100_000;
 /// How many lines may come before the first numbered one.
 const MAX_HEADING_LINES: usize = 6;
 
-pub(super) struct Shown<'r> {
+pub(crate) struct Shown<'r> {
     pub lines: Vec<&'r str>,
     /// Counted from 1.
     pub first_line: Option<usize>,
@@ -17,7 +17,7 @@ pub(super) struct Shown<'r> {
 
 /// How much of a file a call asked for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Extent {
+pub(crate) enum Extent {
     All,
     /// At most so many lines from the top.
     Top(usize),
@@ -57,7 +57,7 @@ pub(crate) fn numbered_line(line: &str) -> Option<NumberedLine<'_>> {
 }
 
 /// The lines that a read shows. `None` if it is in a form that is not understood.
-pub(super) fn read<'r>(path: &str, result: &'r str, extent: Extent) -> Option<Shown<'r>> {
+pub(crate) fn read<'r>(path: &str, result: &'r str, extent: Extent) -> Option<Shown<'r>> {
     let has_numbers = result
         .split('\n')
         .take(MAX_HEADING_LINES)
@@ -88,7 +88,7 @@ pub(super) fn read<'r>(path: &str, result: &'r str, extent: Extent) -> Option<Sh
     }
 }
 
-pub(super) fn plain(result: &str, extent: Extent) -> Shown<'_> {
+pub(crate) fn plain(result: &str, extent: Extent) -> Shown<'_> {
     let mut lines: Vec<&str> = result.split('\n').collect();
     let mut is_cut = false;
     for line in &mut lines {
@@ -109,11 +109,12 @@ pub(super) fn plain(result: &str, extent: Extent) -> Shown<'_> {
 }
 
 /// The run of numbered lines in a result, such as the snippet that follows an edit.
-pub(super) fn numbered(result: &str, extent: Extent) -> Option<Shown<'_>> {
+pub(crate) fn numbered(result: &str, extent: Extent) -> Option<Shown<'_>> {
     let mut lines = Vec::new();
     let mut first_line = None;
     // In YAML or a table, lines such as `1: one` among others are the file's own.
-    let (mut could_be_own, mut has_loose_text) = (false, false);
+    let mut could_be_own = false;
+    let mut has_loose_text = false;
     let mut is_cut = false;
     for line in result.split('\n') {
         let is_notice = reads().cut.is_match(line);

@@ -60,10 +60,8 @@ pub fn adherence<'o>(
         })
         .collect();
     for outcome in outcomes {
-        let (events, fired) = (
-            outcome.transcript.events(),
-            outcome.transcript.fired_rules(),
-        );
+        let events = outcome.transcript.events();
+        let fired = outcome.transcript.fired_rules();
         for rule in &mut rules {
             rule.offered += 1;
             rule.fired += usize::from(fired.contains(&rule.rule));

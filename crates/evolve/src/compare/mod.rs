@@ -168,7 +168,12 @@ impl Comparison {
                     .push(self.cell(Role::Idle, candidate, &bare, &helped));
             }
             if self.ablate && place + 1 == candidates.len() {
-                for (role, part, switch) in self.ablations(&candidate.harness, &after) {
+                for Ablation {
+                    role,
+                    name: part,
+                    switch,
+                } in self.ablations(&candidate.harness, &after)
+                {
                     let harness =
                         Arc::new(candidate.harness.extended(&switch).map_err(Fault::new)?);
                     let without = Contender {
@@ -200,7 +205,7 @@ impl Comparison {
     }
 
     /// What never fired cannot have mattered, and is not played.
-    fn ablations(&self, harness: &Harness, plays: &Plays) -> Vec<(Role, String, String)> {
+    fn ablations(&self, harness: &Harness, plays: &Plays) -> Vec<Ablation> {
         let fired: std::collections::BTreeSet<String> = plays
             .trials
             .iter()
@@ -208,25 +213,33 @@ impl Comparison {
             .flat_map(|outcome| outcome.transcript.fired_rules())
             .collect();
         let parts = || harness.parts().filter(|(id, _)| fired.contains(*id));
-        let layers = Layer::ALL
-            .into_iter()
-            .filter(|layer| parts().any(|(_, other)| other == *layer));
-        let layers = layers.map(|layer| {
-            (
-                Role::WithoutLayer,
-                layer.to_string(),
-                format!("[[switch]]\nlayer = \"{layer}\"\nmode = \"off\"\n"),
-            )
-        });
-        let rules = parts().filter(|_| !self.layers_only).map(|(id, _)| {
-            (
-                Role::WithoutRule,
-                id.to_owned(),
-                switch_off(id, None, "an ablation"),
-            )
-        });
-        layers.chain(rules).collect()
+        let mut ablations = Vec::new();
+        for layer in Layer::ALL {
+            if parts().any(|(_, other)| other == layer) {
+                ablations.push(Ablation {
+                    role: Role::WithoutLayer,
+                    name: layer.to_string(),
+                    switch: format!("[[switch]]\nlayer = \"{layer}\"\nmode = \"off\"\n"),
+                });
+            }
+        }
+        if !self.layers_only {
+            ablations.extend(parts().map(|(id, _)| Ablation {
+                role: Role::WithoutRule,
+                name: id.to_owned(),
+                switch: switch_off(id, None, "an ablation"),
+            }));
+        }
+        ablations
     }
+}
+
+/// A layer or a rule to play without.
+struct Ablation {
+    role: Role,
+    name: String,
+    /// The `[[switch]]` that turns it off.
+    switch: String,
 }
 
 impl Findings {

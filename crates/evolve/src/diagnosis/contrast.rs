@@ -153,7 +153,8 @@ impl Grouping {
             departures = first_of_each_kind(expected::departures(expected, actions, steps.len()));
         }
         signs.extend(departures.iter().cloned());
-        let (mut bare_calls, mut last_steps) = (Vec::new(), HashMap::new());
+        let mut bare_calls = Vec::new();
+        let mut last_steps = HashMap::new();
         for action in actions {
             let is_bare = signs::has_no_arguments(action.call);
             *self
@@ -270,7 +271,8 @@ impl Grouping {
         });
 
         let named: BTreeSet<&str> = groups.iter().map(|group| group.kind.as_str()).collect();
-        let (mut causes, mut rest) = (BTreeMap::new(), Vec::new());
+        let mut causes = BTreeMap::new();
+        let mut rest = Vec::new();
         for (digest, signs) in self.digests.iter().zip(&signs) {
             let blame = &mut blames[digest.place];
             if digest.success {
@@ -452,10 +454,8 @@ impl Population {
             .iter()
             .map(|showing| &showing.digest.agent)
             .collect();
-        let (failed, solved) = (
-            self.failures.tasks_of(&agents),
-            self.successes.tasks_of(&agents),
-        );
+        let failed = self.failures.tasks_of(&agents);
+        let solved = self.successes.tasks_of(&agents);
         let in_failures = group.failure_rate * self.failures.trials_of_task.len() as f64;
         let in_successes = group.success_rate * self.successes.trials_of_task.len() as f64;
         let leans = group.failure_rate >= MIN_RATIO * group.success_rate
@@ -475,7 +475,8 @@ impl Population {
 
 /// Fisher's exact test, one-sided: the chance that failures would get this many of the showings, or more.
 fn chance(in_failures: f64, failed: usize, in_successes: f64, solved: usize) -> f64 {
-    let (bad, good) = (in_failures.round() as u64, in_successes.round() as u64);
+    let bad = in_failures.round() as u64;
+    let good = in_successes.round() as u64;
     match (
         Hypergeometric::new((failed + solved) as u64, bad + good, failed as u64),
         bad.checked_sub(1),

@@ -112,7 +112,8 @@ struct Cost {
 
 fn costs_of(episode: &Episode) -> Vec<Cost> {
     let mut costs: Vec<Cost> = Vec::new();
-    let (mut context_tokens, mut context_start) = (episode.system.len() as u64 / 4, 0);
+    let mut context_tokens = episode.system.len() as u64 / 4;
+    let mut context_start = 0;
     let mut close_context = |costs: &mut Vec<Cost>| {
         for (later_calls, cost) in (0..).zip(costs[context_start..].iter_mut().rev()) {
             cost.later_calls = later_calls;

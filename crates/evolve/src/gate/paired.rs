@@ -192,7 +192,8 @@ impl Paired {
         }
         self.better += usize::from(difference.score > TIE);
         self.worse += usize::from(difference.score < -TIE);
-        let (tokens_before, tokens_after) = (Side::of(before).tokens(), Side::of(after).tokens());
+        let tokens_before = Side::of(before).tokens();
+        let tokens_after = Side::of(after).tokens();
         self.cheaper += usize::from(tokens_after < tokens_before);
         self.dearer += usize::from(tokens_after > tokens_before);
     }

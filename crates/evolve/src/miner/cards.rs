@@ -47,8 +47,10 @@ pub(super) fn quoted_names(corpus: &Corpus, _: &Draft) -> Option<Change> {
         .max_by_key(|(.., found)| found.iter().map(|names| names.support).sum::<usize>())?;
     let support = found.iter().map(|names| names.support).max()?;
 
-    let (mut rules, mut variables, mut lists, mut lines) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut rules = Vec::new();
+    let mut variables = Vec::new();
+    let mut lists = Vec::new();
+    let mut lines = Vec::new();
     for Names {
         blank,
         separator,

@@ -71,25 +71,26 @@ pub(super) fn by_kind(corpus: &Corpus, draft: &Draft) -> Option<Change> {
 
 /// Every request is shown the same few examples, which between them use as many tools as they can.
 pub(super) fn fixed(corpus: &Corpus, draft: &Draft) -> Option<Change> {
-    draft
-        .examples
-        .is_none()
-        .then(|| standing(corpus, &widest(corpus), 1, "a fixed set of worked examples"))?
+    if draft.examples.is_some() {
+        return None;
+    }
+    standing(corpus, &widest(corpus), 1, "a fixed set of worked examples")
 }
 
 pub(super) fn doubled(corpus: &Corpus, draft: &Draft) -> Option<Change> {
     let title = "a second example of each kind";
-    draft
-        .examples
-        .as_ref()?
-        .top_k
-        .is_none()
-        .then(|| standing(corpus, &widest(corpus), 2, title))?
+    if draft.examples.as_ref()?.top_k.is_some() {
+        return None;
+    }
+    standing(corpus, &widest(corpus), 2, title)
 }
 
 /// With few kinds there is room for several examples of each. A lone one is copied, column names and all.
 pub(super) fn varied(corpus: &Corpus, draft: &Draft) -> Option<Change> {
-    let mut kinds = draft.examples.is_none().then(|| widest(corpus))?;
+    if draft.examples.is_some() {
+        return None;
+    }
+    let mut kinds = widest(corpus);
     let each = MAX_FIXED.checked_div(kinds.len())?;
     for kind in kinds.iter_mut() {
         kind.members = most_different(&kind.members, each);
@@ -142,7 +143,9 @@ fn standing(corpus: &Corpus, kinds: &[Kind], each: usize, title: &str) -> Option
 
 /// A few large kinds that between them take the most different steps.
 fn widest<'e>(corpus: &Corpus<'e>) -> Vec<Kind<'e>> {
-    let (mut rest, mut chosen, mut covered) = (kinds(corpus), Vec::new(), BTreeSet::new());
+    let mut rest = kinds(corpus);
+    let mut chosen = Vec::new();
+    let mut covered = BTreeSet::new();
     while chosen.len() < MAX_FIXED {
         let news = |kind: &Kind| {
             kind.steps
@@ -377,7 +380,8 @@ impl Examples {
                 .iter()
                 .filter_map(|episode| example(episode, style))
                 .collect();
-            let (name, description) = (&skill.name, quoted(&skill.description));
+            let name = &skill.name;
+            let description = quoted(&skill.description);
             let text = format!(
                 "---\nname: {name}\ndescription: {description}\nmetadata:\n{metadata}---\n\n"
             );

@@ -105,7 +105,10 @@ fn grounding<'e>(slot: &Slot<'e>) -> Option<Grounding<'e>> {
     };
     let after_content: Vec<&Use> = slot.uses.iter().filter(follows_content).collect();
     let (source, when) = if !holds(&all, |used| used.is_grounded()) {
-        holds(&after_content, |used| used.in_results).then_some(("results", Some(AFTER_CONTENT)))?
+        if !holds(&after_content, |used| used.in_results) {
+            return None;
+        }
+        ("results", Some(AFTER_CONTENT))
     } else if all.iter().all(|used| used.in_request) {
         ("user", None)
     } else if all.iter().all(|used| used.in_results) {

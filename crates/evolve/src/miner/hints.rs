@@ -86,7 +86,8 @@ fn signature(error: &str) -> Option<String> {
 
 /// What the model did between this failure and the same tool's next success, as advice.
 fn cure(episode: &Episode, step: usize) -> Option<String> {
-    let (failure, later) = (&episode.exchanges[step], &episode.exchanges[step + 1..]);
+    let failure = &episode.exchanges[step];
+    let later = &episode.exchanges[step + 1..];
     let tool = &failure.call.name;
     let place = later
         .iter()
@@ -104,7 +105,8 @@ fn cure(episode: &Episode, step: usize) -> Option<String> {
     let Some(wrong) = failure.call.argument(argument) else {
         return Some(format!("Give `{argument}` too."));
     };
-    let (wrong, right) = (scalars(wrong).concat(), scalars(value).concat());
+    let wrong = scalars(wrong).concat();
+    let right = scalars(value).concat();
     let in_result = |earlier: &Exchange| !earlier.failed() && mentions(&earlier.result, &right);
     if mentions(&episode.request, &right) {
         Some(format!("Copy `{argument}` exactly from the request."))

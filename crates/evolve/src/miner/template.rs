@@ -74,7 +74,8 @@ fn fixed_parts<'r>(requests: &[&'r str]) -> Vec<&'r str> {
     let cuts: Vec<usize> = (0..=sample.len())
         .filter(|&at| sample.is_char_boundary(at) && !splits_word(at))
         .collect();
-    let (mut parts, mut first) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut first = 0;
     while first < cuts.len() {
         let is_shared = |end: &usize| {
             requests

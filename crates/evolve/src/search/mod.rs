@@ -306,7 +306,8 @@ impl<'e> Searcher<'e> {
         &mut self,
         notify: Notify<'_>,
     ) -> Result<(Vec<Episode>, Origin), Fault> {
-        let (evolution, standing) = (self.evolution, &mut self.standing);
+        let evolution = self.evolution;
+        let standing = &mut self.standing;
         if evolution.references {
             let references = solutions::references(evolution, &standing.tasks, notify).await?;
             if !references.is_empty() {
@@ -519,7 +520,8 @@ impl<'e> Searcher<'e> {
         };
 
         // What drifted has earned its place once already, so a mend need only be ahead. Certifying still follows.
-        let (objective, is_mending) = (self.evolution.objective, self.is_mending);
+        let objective = self.evolution.objective;
+        let is_mending = self.is_mending;
         let is_ahead = |paired: &Paired| {
             paired.is_clearly_ahead() || (is_mending && paired.provisional(objective).kept)
         };

@@ -89,7 +89,8 @@ pub fn suggest(episodes: &[Episode], is_active: bool) -> Result<Suggestions, Pro
                 .extend(bench.flagged(&candidate, &held_out));
         }
     }
-    let (mut suggestions, mut manifest) = (Vec::new(), String::new());
+    let mut suggestions = Vec::new();
+    let mut manifest = String::new();
     let all = bench.count(everything.iter().copied());
     let final_fit = bench.fit(&everything)?;
     for candidate in &final_fit {
@@ -207,10 +208,8 @@ impl Bench<'_> {
     ) -> Result<bool, Problems> {
         self.replay(candidate)?;
         let flagged = self.flagged(candidate, places);
-        let (all, counts) = (
-            self.count(places.iter().copied()),
-            self.count(flagged.iter().copied()),
-        );
+        let all = self.count(places.iter().copied());
+        let counts = self.count(flagged.iter().copied());
         let episodes = flagged.iter().map(|place| &self.episodes[*place]);
         let is_evidence =
             |episode: &&Episode| !episode.success && (episode.is_scored || all.failures == 0);

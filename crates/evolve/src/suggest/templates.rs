@@ -299,10 +299,8 @@ pub(crate) fn rules_for_failing_checks(episodes: &[&Episode]) -> Vec<Table> {
 }
 
 fn finish_after_check(tool: &str, pattern: &str, enders: &[&str]) -> Candidate {
-    let (name, variable) = (
-        format!("finish-after-{}", plain(tool)),
-        format!("fails_{}", plain(tool)),
-    );
+    let name = format!("finish-after-{}", plain(tool));
+    let variable = format!("fails_{}", plain(tool));
     let test = format!(
         "result.text is matching({})",
         serde_json::Value::from(pattern)

@@ -101,7 +101,9 @@ pub(super) fn evidence(evidence: &Evidence, contrasts: usize, max_lines: usize) 
         .flat_map(|run| &run.tools)
         .map(|tool| format!("- {} {}\n", tool.name, tool.parameters["properties"]))
     {
-        tools.extend((!tools.contains(&tool)).then_some(tool));
+        if !tools.contains(&tool) {
+            tools.push(tool);
+        }
     }
     page += &tools.concat();
     page += "\n## Failures, by the number of tasks\n";

@@ -13,7 +13,7 @@ use snaffle_runner::{Fault, run_command};
 use snaffle_store::{Record, Store};
 
 use super::reach::Launcher;
-use super::trying::{self, Desk};
+use super::trying::{self, TryFiles};
 use super::{Reach, brief};
 use crate::{Edit, Episode, Evidence, Proposer, Workbench};
 
@@ -135,7 +135,7 @@ impl CommandProposer {
             &format!("#!/bin/sh\nexec {words} \"$@\"\n"),
         )
         .map_err(unwritable)?;
-        let desk = Desk::open(folder.path()).map_err(unwritable)?;
+        let try_files = TryFiles::open(folder.path()).map_err(unwritable)?;
         if evidence.workbench.is_some() {
             write_script(&folder.path().join("try"), trying::SCRIPT).map_err(unwritable)?;
         }
@@ -148,7 +148,7 @@ impl CommandProposer {
         let finished = match evidence.workbench {
             Some(workbench) => tokio::select! {
                 finished = working => finished,
-                Err(fault) = desk.serve(workbench) => return Err(fault),
+                Err(fault) = try_files.serve(workbench) => return Err(fault),
             },
             None => working.await,
         };
@@ -206,11 +206,9 @@ impl CommandProposer {
         }
         for (round, trial) in (1..).zip(evidence.trials) {
             let fate = if trial.kept { "kept" } else { "refused" };
-            let (title, reason, played) = (
-                &trial.title,
-                &trial.reason,
-                trying::transcripts(&trial.episodes),
-            );
+            let title = &trial.title;
+            let reason = &trial.reason;
+            let played = trying::transcripts(&trial.episodes);
             let page = format!(
                 "# {title}\nIt was {fate}: {reason}.\n\n{}\n{played}",
                 trial.diff
@@ -281,10 +279,8 @@ fn records(evidence: &Evidence) -> Vec<Record> {
     let record = |(place, episode): (usize, &crate::Episode)| {
         let mut record = Record::default();
         record.name = place.to_string();
-        (record.task, record.reward) = (
-            Some(json!({"id": episode.task})),
-            Some(f64::from(episode.success)),
-        );
+        record.task = Some(json!({"id": episode.task}));
+        record.reward = Some(f64::from(episode.success));
         record.events = episode.transcript.events().to_vec();
         record
     };

@@ -142,7 +142,8 @@ fn title(reply: &str) -> String {
 
 /// The harness's files with a reply's fenced blocks applied.
 fn apply(harness: &Harness, reply: &str) -> BTreeMap<String, String> {
-    let (mut files, mut lines) = (harness.files().clone(), reply.lines());
+    let mut files = harness.files().clone();
+    let mut lines = reply.lines();
     while let Some(opening) = lines.find(|line| line.starts_with("```")) {
         let label = opening.trim_start_matches('`');
         let fence = &opening[..opening.len() - label.len()];

@@ -192,7 +192,8 @@ fn copy_settings_folder(from: &Path, to: &Path) -> io::Result<Vec<PathBuf>> {
     std::fs::create_dir_all(to)?;
     for entry in std::fs::read_dir(from)? {
         let entry = entry?;
-        let (path, name) = (entry.path(), entry.file_name());
+        let path = entry.path();
+        let name = entry.file_name();
         let kind = path.extension().and_then(OsStr::to_str).unwrap_or_default();
         if !path.is_file() {
             continue;

@@ -28,13 +28,13 @@ echo "The transcripts are in try-$number.txt."
 "#;
 
 /// Both files are opened before the proposer starts, so that it cannot put a link in their place.
-pub(super) struct Desk {
+pub(super) struct TryFiles {
     questions: File,
     answers: File,
     harness: PathBuf,
 }
 
-impl Desk {
+impl TryFiles {
     pub fn open(folder: &Path) -> io::Result<Self> {
         Ok(Self {
             questions: File::create_new(folder.join(".try-questions"))?,
@@ -72,8 +72,11 @@ fn answer(number: usize, tried: &Tried, left: usize) -> String {
     let (mut summary, transcripts) = match tried {
         Tried::Refused(reason) => (format!("Not played: {reason}.\n"), String::new()),
         Tried::Played { paired, episodes } => {
-            let (won, lost, harm) = (paired.won.len(), paired.lost.len(), paired.harm());
-            let (before, after) = (paired.before.tokens(), paired.after.tokens());
+            let won = paired.won.len();
+            let lost = paired.lost.len();
+            let harm = paired.harm();
+            let before = paired.before.tokens();
+            let after = paired.after.tokens();
             let totals = format!(
                 "Won {won}, lost {lost}, wrong writes {harm:+}, tokens {before} -> {after}.\n"
             );

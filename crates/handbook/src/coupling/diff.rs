@@ -37,7 +37,8 @@ pub(super) fn hunks(diff: &str) -> Vec<Hunk<'_>> {
                 start: after.start,
                 lines: Vec::new(),
             };
-            let (mut old_left, mut new_left) = (before.count, after.count);
+            let mut old_left = before.count;
+            let mut new_left = after.count;
             while let Some(line) = lines.next_if(|next| old_left + new_left > 0 && is_of_hunk(next))
             {
                 if line.starts_with('\\') {
@@ -67,10 +68,8 @@ struct Range {
 fn ranges(line: &str) -> Option<(Range, Range)> {
     let range = |text: &str| {
         let (first, count) = text.split_once(',').unwrap_or((text, "1"));
-        let (first, count) = (
-            first.parse::<u32>().ok()? as usize,
-            count.parse::<u32>().ok()? as usize,
-        );
+        let first = first.parse::<u32>().ok()? as usize;
+        let count = count.parse::<u32>().ok()? as usize;
         // An empty range is named by the line before it.
         Some(Range {
             start: if count == 0 {
@@ -112,7 +111,8 @@ impl<'d> Hunk<'d> {
 
     /// Where the diff says, or else the nearest place with its lines: later edits may have moved it.
     fn place_in(&self, file: &[&str]) -> Option<usize> {
-        let (before, after) = (self.lines_without('+'), self.lines_without('-'));
+        let before = self.lines_without('+');
+        let after = self.lines_without('-');
         let is_at = |lines: &[&str], start: usize| {
             let there = file.get(start..start + lines.len());
             there.is_some_and(|there| {

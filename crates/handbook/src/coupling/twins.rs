@@ -37,7 +37,8 @@ fn are_variants(one: &Unit, other: &Unit) -> bool {
             .filter(|part| !VARIANT_WORDS.contains(&part.as_str()))
             .collect()
     };
-    let (one, other) = (core(one), core(other));
+    let one = core(one);
+    let other = core(other);
     one == other || one.strip_prefix('a') == Some(&other) || other.strip_prefix('a') == Some(&one)
 }
 

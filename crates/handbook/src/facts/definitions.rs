@@ -126,7 +126,8 @@ impl<'f> Finder<'f> {
                 ..Span::new("", Kind::Module, bytes)
             });
         }
-        let (body, is_top) = (node.child_by_field_name("body"), owner.prefix.is_empty());
+        let body = node.child_by_field_name("body");
+        let is_top = owner.prefix.is_empty();
         let (named, kind) = match node.kind() {
             "function_definition"
             | "function_item"

@@ -72,7 +72,8 @@ impl Language {
 
     /// The syntax tree, if this language has a grammar and the parse ends in time.
     pub fn parse(self, source: &str) -> Option<Tree> {
-        let (mut parser, started) = (Parser::new(), Instant::now());
+        let mut parser = Parser::new();
+        let started = Instant::now();
         parser.set_language(&self.grammar()?).ok()?;
         let mut progress = |_: &ParseState| {
             if started.elapsed() < PARSE_DEADLINE {

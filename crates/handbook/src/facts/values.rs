@@ -176,8 +176,10 @@ impl<'s> Scope<'s> {
                     text_of(self.source, field(node, &["operator"])),
                     "or" | "??" | "||"
                 );
-                is_default
-                    .then(|| inner(node.named_child(0)).or_else(|| inner(last_child(node))))?
+                if !is_default {
+                    return None;
+                }
+                inner(node.named_child(0)).or_else(|| inner(last_child(node)))
             }
             _ => None,
         }

@@ -91,7 +91,10 @@ impl std::fmt::Display for Located {
                 .collect();
             writeln!(f, "Settings: {}", settings.join("; "))?;
         }
-        (0..self.sites.len()).try_for_each(|place| f.write_str(&self.entry(place)))
+        for place in 0..self.sites.len() {
+            f.write_str(&self.entry(place))?;
+        }
+        Ok(())
     }
 }
 

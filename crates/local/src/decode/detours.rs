@@ -91,7 +91,8 @@ impl Detours {
         let best = (0..self.untried.len())
             .min_by(|&a, &b| self.untried[a].1.total_cmp(&self.untried[b].1))?;
         let (reply, cost) = self.untried.remove(best);
-        (self.cost, self.turned_at) = (cost % LAST_RESORT, reply.len());
+        self.cost = cost % LAST_RESORT;
+        self.turned_at = reply.len();
         self.tries_left -= 1;
         Some(reply)
     }

@@ -136,7 +136,8 @@ impl Builder {
             return Some(self.text("{", body));
         }
         // Where the remaining properties start when none has been written yet, and when one has.
-        let (mut first, mut later) = (close, close);
+        let mut first = close;
+        let mut later = close;
         for (key, schema) in properties.into_iter().rev() {
             let is_required = required.contains(&key);
             let Some(value) = self.value(schema, depth, later) else {

@@ -71,7 +71,8 @@ impl Matcher {
 
     /// The bytes that must come next, and whether they complete the text.
     pub fn forced(&self) -> (Vec<u8>, bool) {
-        let (mut bytes, mut matcher) = (Vec::new(), self.clone());
+        let mut bytes = Vec::new();
+        let mut matcher = self.clone();
         loop {
             let allowed = matcher.next_bytes();
             let mut options = (0..=255).filter(|&byte| allowed[usize::from(byte)]);

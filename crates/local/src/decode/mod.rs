@@ -169,7 +169,8 @@ impl Generation {
     }
 
     fn choose(&mut self, logits: &[f32]) -> Result<(), Error> {
-        let (vocabulary, matcher) = (&*self.vocabulary, self.matcher.as_ref());
+        let vocabulary = &*self.vocabulary;
+        let matcher = self.matcher.as_ref();
         let token = self
             .sampler
             .pick(logits, vocabulary, matcher)

@@ -3,16 +3,12 @@
 use std::fs;
 use std::path::PathBuf;
 
+use snaffle_system::{path_in, user_cache_folder};
+
 use super::{ModelFiles, is_plain_name, variable};
 
-fn path_in(name: &str) -> Option<PathBuf> {
-    variable(name).map(PathBuf::from)
-}
-
 fn home() -> Option<PathBuf> {
-    let user_cache =
-        || path_in("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    path_in("HF_HOME").or_else(|| Some(user_cache()?.join("huggingface")))
+    path_in("HF_HOME").or_else(|| Some(user_cache_folder()?.join("huggingface")))
 }
 
 fn is_on(name: &str) -> bool {

@@ -71,7 +71,8 @@ impl Plan {
         out: &mut Rows,
     ) {
         let config = &model.config;
-        let (size, scale) = (config.head_size(), config.attention_scale());
+        let size = config.head_size();
+        let scale = config.attention_scale();
         let width = config.query_width() / config.kv_heads();
         let tasks: Vec<_> = (0..config.kv_heads())
             .flat_map(|head| self.parts.iter().map(move |part| (head, part)))

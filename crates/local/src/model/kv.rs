@@ -56,7 +56,8 @@ impl KvStore {
 
     pub fn copy(&mut self, from: PageId, to: PageId) {
         self.grow_to(to);
-        let (source, target) = (self.span(from), self.span(to));
+        let source = self.span(from);
+        let target = self.span(to);
         // The two are the same when the source was evicted to make room for its own copy.
         if let Ok([from, to]) = self.pages.get_disjoint_mut([from, to]) {
             to[target].copy_from_slice(&from[source]);
@@ -71,7 +72,8 @@ impl KvStore {
         layer: usize,
         keys_values: &mut [f32],
     ) {
-        let (page, slot) = (row.pages[row.position / PAGE], row.position % PAGE);
+        let page = row.pages[row.position / PAGE];
+        let slot = row.position % PAGE;
         self.grow_to(page);
         // An infinity left in a page would spoil later sequences even where it is masked.
         for value in keys_values.iter_mut() {
@@ -81,7 +83,9 @@ impl KvStore {
                 value.clamp(-65_000.0, 65_000.0)
             };
         }
-        let (size, block_len, span) = (self.head_size, self.block_len(), self.span(page));
+        let size = self.head_size;
+        let block_len = self.block_len();
+        let span = self.span(page);
         let (keys, values) = keys_values.split_at(self.heads * size);
         let blocks =
             self.pages[page][span][layer * self.heads * block_len..].chunks_exact_mut(block_len);

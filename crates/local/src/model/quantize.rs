@@ -99,12 +99,11 @@ pub struct Layout {
 impl Layout {
     pub fn new(config: &Config, precision: Precision) -> Layout {
         use GgmlDType::{F32, Q4K, Q6K, Q8_0};
-        let (hidden, inner, depth) = (
-            config.hidden_size,
-            config.intermediate_size,
-            config.num_hidden_layers,
-        );
-        let (queries, keys) = (config.query_width(), config.kv_width());
+        let hidden = config.hidden_size;
+        let inner = config.intermediate_size;
+        let depth = config.num_hidden_layers;
+        let queries = config.query_width();
+        let keys = config.kv_width();
         let (body, fine) = match precision {
             Precision::Bytes => (Q8_0, Q8_0),
             Precision::Compact if config.parameters() < SMALL_MODEL => (Q6K, Q6K),

@@ -59,7 +59,8 @@ impl CallFormat {
 
     /// Takes the well-formed calls out of a reply, and leaves all other text as it is.
     pub fn parse(&self, mut reply: &str) -> (String, Vec<Call>) {
-        let (mut content, mut calls) = (String::new(), Vec::new());
+        let mut content = String::new();
+        let mut calls = Vec::new();
         while let Some((before, after)) = reply.split_once(self.opener) {
             content += before;
             reply = match self.parse_block(after) {

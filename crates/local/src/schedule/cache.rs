@@ -95,13 +95,15 @@ impl Cache {
 
     /// Sequences that ran side by side can leave equal siblings, so every equal branch is followed.
     fn longest_prefix(&self, tokens: &[u32]) -> Path {
-        let (mut best, mut len) = (None, 0);
+        let mut best = None;
+        let mut len = 0;
         let mut pending: Vec<_> = self.roots.iter().map(|&id| (id, 0)).collect();
         while let Some((id, start)) = pending.pop() {
             let page = &self.pages[id];
             let shared = common_prefix(&page.tokens, &tokens[start..]);
             if start + shared > len {
-                (best, len) = (Some(id), start + shared);
+                best = Some(id);
+                len = start + shared;
             }
             if shared == PAGE {
                 pending.extend(page.children.iter().map(|&child| (child, start + PAGE)));

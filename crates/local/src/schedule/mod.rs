@@ -70,7 +70,8 @@ impl Sequence {
         let known = self.tokens().len();
         let guesses = &self.draft.tokens[..self.guessed];
         let generation = &mut self.job.generation;
-        let (mut right, mut progress) = (0, Ok(Progress::Grew));
+        let mut right = 0;
+        let mut progress = Ok(Progress::Grew);
         while let Some(logits) = logits.get(right) {
             progress = generation.advance(logits);
             if !matches!(progress, Ok(Progress::Grew | Progress::Finished)) {

@@ -58,7 +58,8 @@ pub(crate) fn read(lines: &[Value]) -> Vec<Run> {
 
 impl<'l> Reader<'l> {
     fn add(&mut self, line: &'l Value) {
-        let (id, message) = (string(&line["uuid"]), &line["message"]);
+        let id = string(&line["uuid"]);
+        let message = &line["message"];
         let sub_agent = if line["isSidechain"] == true {
             line["agentId"].as_str().unwrap_or("sidechain")
         } else {
@@ -119,7 +120,8 @@ impl<'l> Reader<'l> {
     }
 
     fn add_reply(&mut self, line: &'l Value, parent: Option<usize>) {
-        let (id, message) = (string(&line["uuid"]), &line["message"]);
+        let id = string(&line["uuid"]);
+        let message = &line["message"];
         let part = read_reply(message);
         let is_same_reply = |turn: &usize| {
             message["id"].is_string() && self.reply_ids.get(turn) == Some(&&message["id"])

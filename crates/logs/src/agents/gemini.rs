@@ -76,7 +76,8 @@ fn result_of(call: &Value) -> Message {
 }
 
 fn add(tree: &mut Tree, record: &Value) {
-    let (id, tip) = (string(&record["id"]), tree.tip());
+    let id = string(&record["id"]);
+    let tip = tree.tip();
     let mut messages = messages_in(record);
     // Recent versions log results a second time, as the user's.
     if record["type"] == "user" {

@@ -21,7 +21,9 @@ pub(crate) fn read(session: &Value) -> Vec<Run> {
     let mut kept = Vec::new();
     for message in messages {
         tree.enter(id, "");
-        let (info, parts, tip) = (&message["info"], list(&message["parts"]), tree.tip());
+        let info = &message["info"];
+        let parts = list(&message["parts"]);
+        let tip = tree.tip();
         let message_id = string(&info["id"]);
         if let Some(compaction) = parts.iter().find(|part| part["type"] == "compaction") {
             kept = tree.messages_between(tree.turn_of(string(&compaction["tail_start_id"])), tip);
@@ -63,7 +65,8 @@ fn add_steps(tree: &mut Tree, info: &Value, parts: &[Value]) {
         let mut reply = Reply::text(text_in(step));
         let mut results = Vec::new();
         for part in step.iter().filter(|part| part["type"] == "tool") {
-            let (call_id, state) = (string(&part["callID"]), &part["state"]);
+            let call_id = string(&part["callID"]);
+            let state = &part["state"];
             reply.calls.push(Call::new(
                 call_id,
                 string(&part["tool"]),

@@ -145,7 +145,8 @@ impl Exchange {
 
     fn announce_emulation(&self) {
         if let ToolSupport::Missing(reason) = self.tool_support() {
-            let (deployment, model) = (self.deployment(), self.request.model());
+            let deployment = self.deployment();
+            let model = self.request.model();
             deployment.lessons.say_once(&format!(
                 "note: the server at {} {reason}, so Snaffle shows {model} its tools in the prompt, and reads its calls \
                  from the text",

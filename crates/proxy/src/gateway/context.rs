@@ -62,10 +62,8 @@ impl Exchange {
         sent: &Prepared,
         answer: &Answer,
     ) -> Result<(), Failure> {
-        let (counted, is_ollama) = (
-            answer.reply.usage.input,
-            self.abilities.server == ServerKind::Ollama,
-        );
+        let counted = answer.reply.usage.input;
+        let is_ollama = self.abilities.server == ServerKind::Ollama;
         if is_ollama && self.abilities.window == Some(counted) {
             return self.report_cut(!answer.was_relayed);
         }
@@ -101,7 +99,8 @@ impl Exchange {
 
     /// Fails if the cut is certain, and the client is an agent that can compact its conversation.
     fn report_cut(&self, is_certain: bool) -> Result<(), Failure> {
-        let (deployment, model) = (self.deployment(), self.request.model());
+        let deployment = self.deployment();
+        let model = self.request.model();
         deployment
             .lessons
             .learn(model, |learned| learned.cuts_prompts = true);

@@ -24,7 +24,8 @@ const PADDING_WORDS: u64 = 60;
 impl Exchange {
     /// Says whether this answer was given without sight of the tools, so that the model is to be asked again.
     pub(crate) async fn tools_were_dropped(&self, sent: &Prepared, answer: &Answer) -> bool {
-        let (deployment, request) = (self.deployment(), self.upstream_request());
+        let deployment = self.deployment();
+        let request = self.upstream_request();
         let may_emulate =
             deployment.tools == ToolMode::Automatic && !deployment.observe && !answer.was_relayed;
         if !may_emulate
@@ -128,7 +129,8 @@ fn count_leaves_tools_out(sent: &[u8], tokens: u64) -> bool {
     else {
         return false;
     };
-    let (mut text_bytes, mut tool_bytes) = (request.system().len(), 0);
+    let mut text_bytes = request.system().len();
+    let mut tool_bytes = 0;
     for tool in request.tools() {
         tool_bytes += tool.name.len() + tool.description.len() + tool.parameters.to_string().len();
     }

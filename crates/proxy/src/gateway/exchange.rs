@@ -117,7 +117,8 @@ impl Exchange {
 
     /// Translates the request if need be, and applies the overrides, which are in the upstream's terms.
     fn fit_to_upstream(&mut self) -> Result<(), Failure> {
-        let (deployment, own) = (&self.proxy.settings.deployment, self.request.protocol());
+        let deployment = &self.proxy.settings.deployment;
+        let own = self.request.protocol();
         let info = deployment.model.info();
         let protocol = if self.emulates() || (!info.speaks(own) && info.speaks(Protocol::Chat)) {
             Protocol::Chat
@@ -133,7 +134,8 @@ impl Exchange {
                     .map_err(Failure::bad_request)?,
             );
             for setting in self.request.settings_lost_in(protocol) {
-                let (own, protocol) = (own.name(), protocol.name());
+                let own = own.name();
+                let protocol = protocol.name();
                 let line = format!(
                     "note: `{setting}` is left out when {own} is translated to {protocol}; see --field"
                 );
@@ -321,7 +323,7 @@ impl Exchange {
         });
         (
             headers,
-            Bytes::from_owner(Parting {
+            Bytes::from_owner(BodyWithRemains {
                 bytes,
                 _remains: (self.request, gone),
             }),
@@ -331,12 +333,12 @@ impl Exchange {
 }
 
 /// A body that keeps what the turn has done with until it is sent, since freeing a long conversation takes time.
-struct Parting<T> {
+struct BodyWithRemains<T> {
     bytes: Bytes,
     _remains: T,
 }
 
-impl<T> AsRef<[u8]> for Parting<T> {
+impl<T> AsRef<[u8]> for BodyWithRemains<T> {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }

@@ -171,7 +171,8 @@ pub(crate) struct Found<'r> {
 
 impl Exchange {
     fn setup(&self) -> Setup {
-        let (deployment, request) = (self.deployment(), self.upstream_request());
+        let deployment = self.deployment();
+        let request = self.upstream_request();
         let mut setup = Setup::new(request.system(), request.tools().to_vec());
         request.model().clone_into(&mut setup.model);
         headers::agent(&self.headers).clone_into(&mut setup.agent);
@@ -223,7 +224,8 @@ impl Exchange {
     }
 
     async fn find_by_history(&self) -> Result<Found<'_>, Failure> {
-        let (journal, request) = (&self.proxy.journal, self.upstream_request());
+        let journal = &self.proxy.journal;
+        let request = self.upstream_request();
         let (chain, points) = Chain::read(
             request,
             &self.headers,
@@ -254,7 +256,8 @@ impl Exchange {
                 name: None,
             }
         };
-        let (mut setup, history) = (self.setup(), History::new(messages, 0));
+        let mut setup = self.setup();
+        let history = History::new(messages, 0);
         if harness.compacts() {
             setup.prices = self.prices().await;
         }
@@ -274,7 +277,8 @@ impl Exchange {
     /// Takes the episode on to the request's tools. False if another agent has been handed the conversation, which
     /// shows in other tools together with another system text.
     fn follow_tools(&self, episode: &mut Episode) -> bool {
-        let (request, session) = (self.upstream_request(), &mut episode.session);
+        let request = self.upstream_request();
+        let session = &mut episode.session;
         if session.has_tools(request.tools()) {
             return true;
         }

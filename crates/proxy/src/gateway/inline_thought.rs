@@ -26,7 +26,9 @@ impl InlineThought {
                 continue;
             };
             let Split { thought, answer } = self.0.push(&text);
-            deltas.extend((!thought.is_empty()).then_some(Delta::Reasoning(thought)));
+            if !thought.is_empty() {
+                deltas.push(Delta::Reasoning(thought));
+            }
             deltas.push(Delta::Text(answer));
         }
     }

@@ -115,7 +115,8 @@ impl Gateway {
         body: &Value,
         failed_calls: &[String],
     ) -> Result<Exchange, ModelError> {
-        let (shared, bytes) = (self.0.clone(), body.to_string().into());
+        let shared = self.0.clone();
+        let bytes = body.to_string().into();
         let mut exchange = Exchange::read(
             shared,
             Protocol::Chat,

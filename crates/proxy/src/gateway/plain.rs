@@ -17,7 +17,8 @@ use crate::headers;
 impl Exchange {
     /// `bytes` are the request as it goes to a server that needs no adaptation.
     pub(crate) async fn forward(&self, bytes: Bytes) -> Result<Response, Failure> {
-        let (model, protocol) = (&self.deployment().model, self.request.protocol());
+        let model = &self.deployment().model;
+        let protocol = self.request.protocol();
         self.check_prompt_fits(&bytes).await?;
         let mut trial = Trial::new(self);
         loop {

@@ -85,7 +85,8 @@ impl Exchange {
         let Question {
             outline, steering, ..
         } = question;
-        let (request, is_emulated) = (self.upstream_request(), self.emulates());
+        let request = self.upstream_request();
+        let is_emulated = self.emulates();
         let mut body = Cow::Borrowed(request.body());
         let mut has_call_schema = false;
         if is_emulated || !outline.changes_nothing() || *steering != Steering::default() {

@@ -138,8 +138,9 @@ impl Exchange {
     ) -> Result<Streamed, Failure> {
         let protocol = self.upstream_request().protocol();
         let mut assembler = Assembler::new(protocol).watching(cycles);
-        let (mut chunks, mut deltas, mut unrelayed) =
-            (body.into_data_stream(), Vec::new(), Vec::new());
+        let mut chunks = body.into_data_stream();
+        let mut deltas = Vec::new();
+        let mut unrelayed = Vec::new();
         let waits_for_guards = relays && self.proxy.has_guards();
         let mut inline_thought = self.inline_thought();
         loop {

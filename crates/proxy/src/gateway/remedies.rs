@@ -61,8 +61,10 @@ impl<'e> Trial<'e> {
 
     /// The remedies that change how the gateway offers tools and reads calls.
     fn change_tool_use(&self, failure: &Failure, sent: &Prepared) -> bool {
-        let (deployment, request) = (self.exchange.deployment(), self.exchange.upstream_request());
-        let (lessons, model) = (&deployment.lessons, request.model());
+        let deployment = self.exchange.deployment();
+        let request = self.exchange.upstream_request();
+        let lessons = &deployment.lessons;
+        let model = request.model();
         if failure.error.kind != ErrorKind::Other {
             return false;
         }
@@ -130,7 +132,8 @@ impl<'e> Trial<'e> {
 
     /// The server has accepted the request, so later ones are adapted at once.
     pub fn remember(&mut self) {
-        let (deployment, model) = (self.exchange.deployment(), self.exchange.request.model());
+        let deployment = self.exchange.deployment();
+        let model = self.exchange.request.model();
         for remedy in self.unproven.drain(..) {
             deployment.lessons.say_once(&format!(
                 "note: the server refused a request for {model}, so Snaffle {remedy}"

@@ -51,7 +51,7 @@ impl Ending {
 }
 
 /// What the hidden loop came to.
-struct Outcome {
+struct Conclusion {
     reply: Reply,
     answer: Option<Answer>,
     shown: Shown,
@@ -91,11 +91,18 @@ impl Exchange {
 
     /// Requests that were judged side by side could together pass a cap that each of them keeps.
     async fn wait_for_session(&self) -> Option<Ticket> {
-        if !self.is_for_harness() || !self.proxy.has_guards() || !self.proxy.serving.guards_totals() {
+        if !self.is_for_harness() || !self.proxy.has_guards() || !self.proxy.serving.guards_totals()
+        {
             return None;
         }
         let named = self.named_session()?;
-        Some(self.proxy.journal.queues.wait_for_turn(&named.conversation).await)
+        Some(
+            self.proxy
+                .journal
+                .queues
+                .wait_for_turn(&named.conversation)
+                .await,
+        )
     }
 
     async fn take_recorded_turn(
@@ -110,7 +117,7 @@ impl Exchange {
         } = found;
         self.episode.get_or_init(|| episode.name.clone());
         let start = crate::release::TurnStart::of(&episode);
-        let Outcome {
+        let Conclusion {
             mut reply,
             answer,
             mut shown,
@@ -125,7 +132,8 @@ impl Exchange {
         let hides_thoughts = refusal.is_some() || episode.session.is_quoted_in(thoughts);
         let mut held = shown.take_held();
         if hides_thoughts {
-            (reply.reasoning, reply.opaque) = (None, None);
+            reply.reasoning = None;
+            reply.opaque = None;
             held.clear();
         }
         let (unsent, text) = shown.complete(&reply.text);
@@ -232,8 +240,9 @@ impl Exchange {
         episode: &mut Episode,
         history: &History<'_>,
         stream: &mut Option<Stream>,
-    ) -> Result<Outcome, Failure> {
-        let (observes, forbids_calls) = (episode.setup.observe, self.request.forbids_calls());
+    ) -> Result<Conclusion, Failure> {
+        let observes = episode.setup.observe;
+        let forbids_calls = self.request.forbids_calls();
         // A model may make a call although the client has forbidden it.
         let is_guarded = !observes && episode.harness.guards_calls();
         let relays = (observes || forbids_calls) && !is_guarded && self.is_native();
@@ -248,7 +257,8 @@ impl Exchange {
                 .harness
                 .parts()
                 .any(|(_, layer)| layer == Layer::Realization);
-        let (mut answer, mut response_ids) = (None, Vec::new());
+        let mut answer = None;
+        let mut response_ids = Vec::new();
         // The server's error, while the last answer is what was made of that.
         let mut unparsed = None;
         while let Step::Ask(steering) = step {
@@ -289,7 +299,7 @@ impl Exchange {
                     episode,
                     Input::Messages(vec![Message::Assistant(reply.clone())]),
                 )?;
-                return Ok(Outcome {
+                return Ok(Conclusion {
                     reply,
                     answer,
                     shown,
@@ -318,7 +328,7 @@ impl Exchange {
             Step::Execute(reply) | Step::Say(reply) => (reply, None),
             Step::Ask(_) | Step::Consult(_) => unreachable!("both have been answered"),
         };
-        Ok(Outcome {
+        Ok(Conclusion {
             reply,
             answer,
             shown,

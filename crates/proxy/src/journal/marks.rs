@@ -297,7 +297,8 @@ impl Chain {
     }
 
     fn marks_by_content(&self) -> Vec<Mark> {
-        let (seen, arguments) = (finish(self.seen.clone()), finish(self.arguments.clone()));
+        let seen = finish(self.seen.clone());
+        let arguments = finish(self.arguments.clone());
         let mut marks = vec![hash_of(&[
             b"content",
             &self.scope,

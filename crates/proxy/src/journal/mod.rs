@@ -135,7 +135,8 @@ impl Journal {
         let names = self.memory().names();
         // An episode that is still waiting to be written would look erased.
         self.flush().await;
-        let (store, mut missing) = (store.clone(), names.clone());
+        let store = store.clone();
+        let mut missing = names.clone();
         let reading = tokio::task::spawn_blocking(move || {
             missing.retain(|name| !store.has_proxied(name).unwrap_or(false));
             missing
@@ -214,7 +215,8 @@ impl Journal {
         if points.is_empty() || !self.settings.keep_content {
             return None;
         }
-        let (store, current) = (self.settings.store.clone()?, self.settings.clone());
+        let store = self.settings.store.clone()?;
+        let current = self.settings.clone();
         let reading = tokio::task::spawn_blocking(move || {
             points
                 .into_iter()

@@ -81,7 +81,9 @@ impl Journal {
         }
         let store = self.settings.store.clone()?;
         self.flush().await;
-        let (current, named, own) = (self.settings.clone(), named.clone(), own.clone());
+        let current = self.settings.clone();
+        let named = named.clone();
+        let own = own.clone();
         let reading =
             tokio::task::spawn_blocking(move || latest_stored(&store, &current, named, &own));
         match tokio::time::timeout(READ_PATIENCE, reading).await {

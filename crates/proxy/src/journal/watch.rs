@@ -16,7 +16,7 @@ const WINDOW: usize = 500;
 const MAX_MODELS: usize = 32;
 
 #[derive(Default)]
-struct Tally {
+struct Firings {
     episodes: usize,
     fired: HashMap<String, usize>,
     benched: BTreeMap<String, String>,
@@ -25,7 +25,7 @@ struct Tally {
 #[derive(Default)]
 struct Seen {
     /// By the name of the model and the version of the harness.
-    by_model: HashMap<(String, String), Tally>,
+    by_model: HashMap<(String, String), Firings>,
     warned: BTreeSet<String>,
 }
 
@@ -51,29 +51,29 @@ impl Watch {
         if by_model.len() > MAX_MODELS {
             by_model.clear();
         }
-        let tally = by_model
+        let firings = by_model
             .entry((setup.model.clone(), harness.version().to_owned()))
             .or_default();
-        let mut drifts = harness.rate_drift(&setup.model, tally.episodes, |rule| {
-            tally.fired.get(rule).copied().unwrap_or(0)
+        let mut drifts = harness.rate_drift(&setup.model, firings.episodes, |rule| {
+            firings.fired.get(rule).copied().unwrap_or(0)
         });
         // Episodes in flight have had no chance to fire yet, so only a whole window shows that a rule is quieter.
-        drifts.retain(|drift| !drift.is_quieter || tally.episodes == WINDOW);
+        drifts.retain(|drift| !drift.is_quieter || firings.episodes == WINDOW);
         for drift in drifts
             .iter()
             .filter(|drift| !drift.is_quieter && !drift.is_guard)
         {
-            tally
+            firings
                 .benched
                 .insert(drift.rule.clone(), drift.reason.clone());
         }
         drifts.extend(harness.drift_to_report(&setup.tools));
         self.report(drifts, warned);
-        if tally.episodes == WINDOW {
-            (tally.episodes, tally.fired) = Default::default();
+        if firings.episodes == WINDOW {
+            (firings.episodes, firings.fired) = Default::default();
         }
-        tally.episodes += 1;
-        tally.benched.clone()
+        firings.episodes += 1;
+        firings.benched.clone()
     }
 
     pub fn tools(&self, harness: &Harness, tools: &[Tool]) {
@@ -101,7 +101,8 @@ impl Watch {
                 continue;
             };
             let arm = self.metrics.arm_of(episode.harness.version());
-            let (effect, applied) = (done.effect.to_string(), done.applied.to_string());
+            let effect = done.effect.to_string();
+            let applied = done.applied.to_string();
             self.metrics.add(
                 "interventions_total",
                 &[
@@ -121,10 +122,10 @@ impl Watch {
                 episode.setup.model.clone(),
                 episode.harness.version().to_owned(),
             );
-            if let Some(tally) = seen.by_model.get_mut(&key)
+            if let Some(firings) = seen.by_model.get_mut(&key)
                 && is_first
             {
-                *tally.fired.entry(done.rule.clone()).or_default() += 1;
+                *firings.fired.entry(done.rule.clone()).or_default() += 1;
             }
         }
         if let Some(cause) = episode.session.cause_of_refusal() {

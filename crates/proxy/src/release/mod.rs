@@ -177,7 +177,8 @@ impl Shared {
             canary,
             shadow,
         } = release;
-        let (mut trial, mut watcher) = (None, None);
+        let mut trial = None;
+        let mut watcher = None;
         if let Some(store) = &self.settings.store {
             // An episode that outlives this process is rebuilt with the harness that it began with.
             for harness in [

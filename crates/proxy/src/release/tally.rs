@@ -122,7 +122,8 @@ impl CanaryTally {
         let usual_harm =
             f64::from(self.live.wrong_writes + self.candidate.wrong_writes) / (seen + 1.0);
         let worst = |below: f64, above: f64| (below * (1.0 - share)).max(above * share);
-        let (below, above) = (usual_score + harm_weight, 1.0 - usual_score);
+        let below = usual_score + harm_weight;
+        let above = 1.0 - usual_score;
         self.gain.bet(
             GAIN_STAKES,
             (score - usual_score) * surprise,

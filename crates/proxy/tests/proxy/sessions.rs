@@ -80,7 +80,7 @@ async fn requests_that_are_in_flight_at_once_cannot_pass_a_cap_together() {
             let rig = Rig::start(harness(TWO_EDITS)).await;
             start.session = Some("ticket-1");
             rig.script(vec![call("e", "edit", r#"{"path": "a"}"#); 12]);
-            let asking = futures_util::future::join_all(texts.map(async |text| {
+            let asking = futures::future::join_all(texts.map(async |text| {
                 let mut client = start.clone();
                 client.user(text);
                 client.ask(&rig).await.calls.len()

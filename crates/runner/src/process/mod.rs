@@ -102,7 +102,8 @@ pub struct Finished {
 }
 
 pub async fn read_tail(mut pipe: impl AsyncRead + Unpin) -> String {
-    let (mut tail, mut chunk) = (Vec::new(), vec![0; 8192]);
+    let mut tail = Vec::new();
+    let mut chunk = vec![0; 8192];
     while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
         tail.extend_from_slice(&chunk[..length]);
         if tail.len() > 2 * TAIL_BYTES {

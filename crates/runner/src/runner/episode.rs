@@ -24,7 +24,8 @@ pub(super) fn settings(mut deployment: Deployment, task_max_steps: Option<u32>) 
 
 /// An episode's outcome, with the conversations that its gateway has had.
 pub(super) fn outcome(task: &Task, score: Score, ending: Ending, gateway: &Gateway) -> Outcome {
-    let (mut events, mut steps) = (Vec::new(), 0);
+    let mut events = Vec::new();
+    let mut steps = 0;
     for conversation in gateway.conversations() {
         for (place, event) in conversation.transcript.events().iter().enumerate() {
             let mut event = event.clone();

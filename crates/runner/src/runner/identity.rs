@@ -124,7 +124,8 @@ impl Subject<'_> {
             std::mem::replace(&mut *reported, next)
         };
         if before == Reported::NotYet {
-            let (key, entry) = (self.ledger_key(), json!(label));
+            let key = self.ledger_key();
+            let entry = json!(label);
             with_store(store, move |store| {
                 if store.ledger(&key)?.contains(&entry) {
                     Ok(())

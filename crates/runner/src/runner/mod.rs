@@ -182,7 +182,8 @@ impl Runner {
                 .collect());
         }
         let run = Arc::new(Run::begin(self.clone(), label, env.clone(), harness.clone()).await?);
-        let (mut outcomes, mut waiting) = (Vec::new(), Vec::new());
+        let mut outcomes = Vec::new();
+        let mut waiting = Vec::new();
         for (index, task) in tasks.iter().enumerate() {
             match run.recall(task).await? {
                 Some(outcome) => outcomes.push((index, outcome)),

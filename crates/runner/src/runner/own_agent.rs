@@ -10,7 +10,8 @@ use snaffle_proxy::{Deployment, Gateway, Log, Settings};
 
 use super::episode;
 use crate::{
-    Agent, AgentEnd, Destination, Ending, Fault, ModelError, ModelRoutes, Outcome, Score, Task,
+    Agent, AgentEnd, AgentError, Destination, Ending, Fault, ModelError, ModelRoutes, Outcome,
+    Score, Task,
 };
 
 /// The failure of a model that decides how an episode counts. The agent itself sees only an HTTP status.
@@ -156,7 +157,8 @@ pub(super) async fn play(
     deployment: Deployment,
     others: Vec<(Destination, Deployment)>,
 ) -> Result<Outcome, Fault> {
-    let (trouble, name) = (Trouble::default(), deployment.name().to_owned());
+    let trouble = Trouble::default();
+    let name = deployment.name().to_owned();
     let with_gateway = |(destination, other)| {
         let mut settings = Settings::new(trouble.watch(other));
         settings.on_refusal = Some(trouble.hear_refusals());
@@ -184,16 +186,15 @@ pub(super) async fn play(
     let address = format!("http://{}", listener.local_addr().map_err(unheard)?);
     let scored = tokio::select! {
         scored = agent.run(task, &address, &name) => scored,
-        _ = gateway.serve(listener, Router::new(), std::future::pending()) => Err(Fault::new("the episode's proxy stopped")),
+        _ = gateway.serve(listener, Router::new(), std::future::pending()) => Err(Fault::new("the episode's proxy stopped").into()),
     };
 
     let mut outcome = episode::outcome(task, Score::default(), Ending::Finished, &gateway);
     let error = trouble.lock().take();
     let (error, end) = match (error, scored) {
         (Some(ModelError::Fatal(fault)), _) => return Err(fault),
-        // A command that cannot start will not start for the next task either.
-        (_, Err(fault)) if fault.hint().is_some() => return Err(fault),
-        (error, Err(fault)) => {
+        (_, Err(AgentError::CannotStart(fault))) => return Err(fault),
+        (error, Err(AgentError::Failed(fault))) => {
             outcome.ending =
                 Ending::Error(error.map_or(fault.to_string(), |error| error.to_string()));
             return Ok(outcome);

@@ -54,8 +54,9 @@ impl Run {
             // They decide when old turns are replaced.
             "prices": deployment.prices.given.filter(|_| harness.compacts()),
         });
-        let (label, saved_settings, saved_harness) =
-            (label.to_owned(), settings.clone(), harness.clone());
+        let label = label.to_owned();
+        let saved_settings = settings.clone();
+        let saved_harness = harness.clone();
         let id = with_store(&runner.store, move |store| {
             store.save_harness(&saved_harness)?;
             store.begin_run(&label, &saved_settings)
@@ -89,11 +90,9 @@ impl Run {
         if !self.reuses_episodes() || self.models.is_none() {
             return Ok(None);
         }
-        let (run, key, task) = (
-            self.id,
-            self.key(task, self.models.as_deref()),
-            task.clone(),
-        );
+        let run = self.id;
+        let key = self.key(task, self.models.as_deref());
+        let task = task.clone();
         with_store(&self.runner.store, move |store| {
             let Some(stored) = store.finished_episode(&key)? else {
                 return Ok(None);
@@ -118,11 +117,9 @@ impl Run {
             key: self.key(&task, None),
             task: json!(task),
         };
-        let (run, model, harness) = (
-            self.id,
-            runner.model_name().to_owned(),
-            self.harness.clone(),
-        );
+        let run = self.id;
+        let model = runner.model_name().to_owned();
+        let harness = self.harness.clone();
         let id = with_store(&runner.store, move |store| {
             let id = store.begin_episode(&source, &model, harness.version())?;
             store.add_to_run(run, id).map(|()| id)
@@ -182,10 +179,8 @@ impl Run {
             runner.warn_of_changed_model();
             models = None;
         }
-        let (key, events) = (
-            self.key(&task, models.as_deref()),
-            outcome.transcript.events().to_vec(),
-        );
+        let key = self.key(&task, models.as_deref());
+        let events = outcome.transcript.events().to_vec();
         with_store(&runner.store, move |store| {
             store.append_events(id, &events)?;
             store.set_episode_key(id, &key)?;

@@ -141,10 +141,8 @@ struct Description {
 
 impl Described {
     pub fn into_models(self) -> Models {
-        let (helper, user) = (
-            self.helper.map(Description::into_model),
-            self.user.map(Description::into_model),
-        );
+        let helper = self.helper.map(Description::into_model);
+        let user = self.user.map(Description::into_model);
         Models {
             agent: self.agent.into_model(),
             helper,
@@ -155,12 +153,14 @@ impl Described {
 
 impl Description {
     async fn of(runner: &Runner, deployment: &Deployment, spec: &str) -> Result<Self, Fault> {
-        let (info, mut abilities) = (deployment.model.info(), deployment.abilities().await);
+        let info = deployment.model.info();
+        let mut abilities = deployment.abilities().await;
         if abilities.identity.is_none() {
             runner.identify(deployment).await?;
             abilities.identity = runner.identity_of(deployment).await;
         }
-        let (location, protocols) = (info.location.clone(), info.protocols.clone());
+        let location = info.location.clone();
+        let protocols = info.protocols.clone();
         Ok(Self {
             spec: spec.to_owned(),
             name: deployment.name().to_owned(),
@@ -331,10 +331,8 @@ impl Worker {
                 envs: names,
                 mut options,
             } = cast.clone();
-            (options.data, options.database) = (
-                self.local.data.clone().or(options.data),
-                self.local.database.clone(),
-            );
+            options.data = self.local.data.clone().or(options.data);
+            options.database = self.local.database.clone();
             let load_environment = self.load_environment;
             let load = move || {
                 names

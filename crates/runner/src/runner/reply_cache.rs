@@ -112,7 +112,8 @@ impl Cached {
 
         // An identical request waits here, and then finds the first one's reply in the store. So do all requests while
         // the first finds out whether the stored replies are this model's.
-        let (mut _same_request, mut _finding_out) = (None, None);
+        let mut _same_request = None;
+        let mut _finding_out = None;
         if *reuse != Reuse::Nothing {
             _same_request = Some(lock_for(&request_key).lock_owned().await);
             if subject
@@ -153,14 +154,10 @@ impl Cached {
             shared.account.add_reply(true);
             return Ok(response);
         }
-        let (content_type, body) = (
-            response.content_type().to_owned(),
-            String::from_utf8_lossy(&response.body).into(),
-        );
-        let (key, reply) = (
-            reply_key(&request_key, &identity),
-            CachedReply { content_type, body },
-        );
+        let content_type = response.content_type().to_owned();
+        let body = String::from_utf8_lossy(&response.body).into();
+        let key = reply_key(&request_key, &identity);
+        let reply = CachedReply { content_type, body };
         with_store(store, move |store| store.cache_reply(&key, &reply))
             .await
             .map_err(ModelError::Fatal)?;

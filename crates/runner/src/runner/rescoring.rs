@@ -157,7 +157,8 @@ impl Runner {
                 "`snaffle compare` plays a suite again, and reuses the stored replies",
             ));
         }
-        let (mut replies, mut user_turns) = (Vec::new(), VecDeque::new());
+        let mut replies = Vec::new();
+        let mut user_turns = VecDeque::new();
         for message in recording.client_view().messages {
             match message {
                 Message::User { text } => user_turns.push_back(text),

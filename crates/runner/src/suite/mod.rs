@@ -21,7 +21,8 @@ use self::edited::EditedCopy;
 use self::playing::Endpoint;
 use crate::sandbox::Sandbox;
 use crate::{
-    Agent, AgentEnd, Destination, Environment, Fault, ModelRoutes, Task, World, digest, read_text,
+    Agent, AgentEnd, AgentError, Destination, Environment, Fault, ModelRoutes, Task, World, digest,
+    read_text,
 };
 
 const MAX_SUITE_BYTES: u64 = 1 << 20;
@@ -296,7 +297,7 @@ impl Agent for Suite {
         self.models.clone()
     }
 
-    async fn run(&self, task: &Task, address: &str, model: &str) -> Result<AgentEnd, Fault> {
+    async fn run(&self, task: &Task, address: &str, model: &str) -> Result<AgentEnd, AgentError> {
         self.play(task, Endpoint { address, model }).await
     }
 }

@@ -9,7 +9,7 @@ use tokio::process::Command;
 use walkdir::WalkDir;
 
 use super::Suite;
-use crate::{AgentEnd, Fault, Finished, Score, Task, proxy_variables, run_command};
+use crate::{AgentEnd, AgentError, Fault, Finished, Score, Task, proxy_variables, run_command};
 
 /// Names a folder of the episode's own, in which the agent can leave things for the scorer.
 const WORK_VARIABLE: &str = "SNAFFLE_WORK_DIR";
@@ -27,7 +27,7 @@ impl Suite {
         &self,
         task: &Task,
         endpoint: Endpoint<'_>,
-    ) -> Result<AgentEnd, Fault> {
+    ) -> Result<AgentEnd, AgentError> {
         let entry = self
             .entries
             .get(&task.id)
@@ -52,9 +52,10 @@ impl Suite {
         };
         let agent = self
             .run(command, "command", &shown, &endpoint, work.path())
-            .await?;
+            .await
+            .map_err(AgentError::CannotStart)?;
         if let Some(cause) = outage(&agent) {
-            return Err(Fault::new(format!("the agent met an outage: {cause}")));
+            return Err(Fault::new(format!("the agent met an outage: {cause}")).into());
         }
         let Some(scorer) = &self.score else {
             return Ok(own_verdict(&agent));
@@ -70,7 +71,8 @@ impl Suite {
                 &endpoint,
                 work.path(),
             )
-            .await?;
+            .await
+            .map_err(AgentError::CannotStart)?;
         // An agent that crashed may have made a wrong write first, and may have left the scorer nothing to read.
         let wrong_write = has_wrong_write(&result_line(&scored));
         match (agent.status, score_in(&scored)) {
@@ -82,8 +84,7 @@ impl Suite {
             (Some(_), Some(score)) => Ok(AgentEnd::Scored(score)),
             (Some(_), None) => Err(Fault::new(format!(
                 "the scorer {}",
-                gave_no_reward(&scored)
-            ))),
+                gave_no_reward(&scored))).into()),
         }
     }
 

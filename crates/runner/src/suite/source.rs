@@ -58,7 +58,8 @@ pub(super) fn copy(from: &Path, to: &Path) -> io::Result<()> {
     std::fs::create_dir_all(to)?;
     for entry in std::fs::read_dir(from)? {
         let entry = entry?;
-        let (kind, name) = (entry.file_type()?, entry.file_name());
+        let kind = entry.file_type()?;
+        let name = entry.file_name();
         match to.join(&name) {
             _ if name == "__pycache__" => {}
             target if kind.is_file() => drop(std::fs::copy(entry.path(), target)?),

@@ -24,10 +24,12 @@ pub(super) fn read(path: &Path) -> Result<(Vec<Task>, HashMap<String, Entry>), F
         Fault::new(format!("{}:{line}: {cause}", path.display()))
             .with_hint(r#"each line is an object such as {"id": "t1", "split": "train"}"#)
     };
-    let (mut tasks, mut entries) = (Vec::new(), HashMap::new());
+    let mut tasks = Vec::new();
+    let mut entries = HashMap::new();
     let mut names_its_split = Vec::new();
     let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
-    let (mut line, mut counted) = (1, 0);
+    let mut line = 1;
+    let mut counted = 0;
     while let Some(value) = values.next() {
         let value =
             value.map_err(|error| fault(error.line(), format!("this is not JSON: {error}")))?;

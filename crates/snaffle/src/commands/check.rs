@@ -131,7 +131,8 @@ fn describe(certificate: &Certificate) -> String {
 }
 
 fn summarise(args: &CheckArgs, harness: &Harness, global: &GlobalArgs) -> anyhow::Result<()> {
-    let (name, certificate) = (&args.harness, certificate::find(&args.harness));
+    let name = &args.harness;
+    let certificate = certificate::find(&args.harness);
     let differences = certificate
         .as_ref()
         .map(|found| differences(args, harness, found))
@@ -195,12 +196,12 @@ fn summarise(args: &CheckArgs, harness: &Harness, global: &GlobalArgs) -> anyhow
             rule.id, rule.mechanism
         ))?;
     }
-    skills
-        .iter()
-        .try_for_each(|skill| output::print(format!("  skill {skill}")))?;
-    hooks
-        .iter()
-        .try_for_each(|hook| output::print(format!("  hook {hook}")))?;
+    for skill in &skills {
+        output::print(format!("  skill {skill}"))?;
+    }
+    for hook in &hooks {
+        output::print(format!("  hook {hook}"))?;
+    }
     for HookLimit {
         rule,
         only_observes,
@@ -216,7 +217,8 @@ fn summarise(args: &CheckArgs, harness: &Harness, global: &GlobalArgs) -> anyhow
             "  under `snaffle hook`, {rule} {consequence}: {reason}"
         ))?;
     }
-    harness.runbook_graphs().try_for_each(|(id, graph)| {
-        output::print(format!("\nrunbook {id}:\n```mermaid\n{graph}\n```"))
-    })
+    for (id, graph) in harness.runbook_graphs() {
+        output::print(format!("\nrunbook {id}:\n```mermaid\n{graph}\n```"))?;
+    }
+    Ok(())
 }

@@ -84,7 +84,8 @@ impl Costs {
         let mut setup = episode.setup(model);
         setup.prices = Some(prices);
         let recording = Recording::new(setup, &episode.transcript);
-        let (before, after) = (recording.bill_as_recorded(), recording.bill(harness));
+        let before = recording.bill_as_recorded();
+        let after = recording.bill(harness);
         self.fit += recording.fit();
         let rise = prices.of(after.usage) / prices.of(before.usage) - 1.0;
         if rise > 0.0 {
@@ -109,7 +110,8 @@ impl Costs {
         let share =
             |now: f64, before: f64| format!("{:+.1}%", 100.0 * (now / before.max(1.0) - 1.0));
         let row = |name: String, Bill { usage, .. }: &Bill| {
-            let (cost, before) = (prices.weights().of(*usage), self.before.usage);
+            let cost = prices.weights().of(*usage);
+            let before = self.before.usage;
             let counts =
                 [usage.cache_read, usage.cache_write, usage.output].map(|count| count.to_string());
             let [read, write, output] = counts;
@@ -171,10 +173,8 @@ impl Costs {
 }
 
 pub async fn execute(args: &ReplayArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
-    let (harness, store) = (
-        Arc::new(load_harness(&args.harness)?),
-        stored::open(global)?,
-    );
+    let harness = Arc::new(load_harness(&args.harness)?);
+    let store = stored::open(global)?;
     let prices = &args.rescoring.runner.spending.prices;
     let scored = args
         .rescoring
@@ -193,8 +193,9 @@ pub async fn execute(args: &ReplayArgs, global: &GlobalArgs) -> anyhow::Result<S
         .collect::<Result<_, _>>()
         .map_err(Fault::new)?;
 
-    let (mut all, mut touched, mut disturbed) =
-        (Counts::default(), Counts::default(), Counts::default());
+    let mut all = Counts::default();
+    let mut touched = Counts::default();
+    let mut disturbed = Counts::default();
     let (mut rules, mut examples, mut costs) = (
         BTreeMap::<String, Counts>::new(),
         Vec::new(),
@@ -211,12 +212,12 @@ pub async fn execute(args: &ReplayArgs, global: &GlobalArgs) -> anyhow::Result<S
             let disturbs = replays
                 .iter()
                 .any(|replayed| !replayed.disturbed.is_empty());
-            for (counts, applies) in [
-                (&mut all, true),
-                (&mut touched, !fired.is_empty()),
-                (&mut disturbed, disturbs),
-            ] {
-                applies.then(|| counts.add(listed.reward));
+            all.add(listed.reward);
+            if !fired.is_empty() {
+                touched.add(listed.reward);
+            }
+            if disturbs {
+                disturbed.add(listed.reward);
             }
             for rule in fired {
                 rules.entry(rule.clone()).or_default().add(listed.reward);

@@ -34,7 +34,8 @@ pub async fn execute(args: WorkerArgs, global: &GlobalArgs) -> anyhow::Result<St
     })?;
     let queue = Queue::connect(&address, &args.queue.queue).await?;
     let mut local = EnvironmentOptions::default();
-    (local.data, local.database) = (args.data, args.database.database);
+    local.data = args.data;
+    local.database = args.database.database;
     let worker = Worker::new(
         Store::open(&global.store).map_err(Fault::from)?,
         local,

@@ -66,7 +66,8 @@ pub(super) fn remedies(refusal: &Refusal) -> Vec<Adaptation> {
 
 /// `None` if the prompt alone is too long, or the error does not show that it is not.
 fn fit_to_window(refusal: &Refusal, cap: u64) -> Option<Adaptation> {
-    let (sizes, bytes) = (refusal.error.sizes(), bytes_of(refusal.sent));
+    let sizes = refusal.error.sizes();
+    let bytes = bytes_of(refusal.sent);
     let window = sizes.window?;
     let blames_cap = refusal.names(&cap.to_string());
     let counted = sizes

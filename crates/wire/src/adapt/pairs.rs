@@ -110,7 +110,8 @@ fn pair(items: Vec<Value>, form: &Form) -> Vec<Value> {
         }
     }
 
-    let (mut paired, mut due) = (Vec::new(), Vec::new());
+    let mut paired = Vec::new();
+    let mut due = Vec::new();
     for (place, item) in items
         .iter()
         .enumerate()

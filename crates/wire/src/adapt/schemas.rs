@@ -138,7 +138,8 @@ fn inline(schema: &mut Value, root: &Value, open: &mut Vec<String>, budget: &mut
 pub(super) fn complete(schema: &mut Value) {
     let has_type =
         |name: &str| schema["type"] == name || list(&schema["type"]).contains(&json!(name));
-    let (is_array, is_object) = (has_type("array"), has_type("object"));
+    let is_array = has_type("array");
+    let is_object = has_type("object");
     if is_array && schema["items"].is_null() {
         set(schema, "items", Map::new());
     }

@@ -26,7 +26,8 @@ pub(crate) fn leading_system(items: &[Value]) -> impl Iterator<Item = String> {
 
 /// Whether a choice's `finish_reason` would make a client overlook its calls, or wait for calls that it does not have.
 pub(crate) fn mislabels_ending(choice: &Value) -> bool {
-    let (reason, message) = (string(&choice["finish_reason"]), &choice["message"]);
+    let reason = string(&choice["finish_reason"]);
+    let message = &choice["message"];
     if list(&message["tool_calls"]).is_empty() {
         reason == "tool_calls" && message["function_call"].is_null()
     } else {

@@ -35,8 +35,8 @@ impl Partial {
         if is_whole(&joined) {
             return joined;
         }
-        let (before_last, after_first) =
-            (&joined[..joined.len() - last.len()], &joined[first.len()..]);
+        let before_last = &joined[..joined.len() - last.len()];
+        let after_first = &joined[first.len()..];
         let is_cumulative = last.starts_with('{')
             && self
                 .pieces
@@ -89,14 +89,16 @@ impl Partial {
 
 impl Fragments {
     pub fn push(&mut self, mut fragment: Value) {
-        let (index, id) = (remove(&mut fragment, "index"), remove(&mut fragment, "id"));
+        let index = remove(&mut fragment, "index");
+        let id = remove(&mut fragment, "id");
         let (kind, field) = if fragment["custom"].is_object() {
             ("custom", "input")
         } else {
             ("function", "arguments")
         };
         let content = remove(&mut fragment, kind);
-        let (id, name) = (string(&id), string(&content["name"]));
+        let id = string(&id);
+        let name = string(&content["name"]);
         let piece = match &content[field] {
             Value::Null => String::new(),
             Value::String(text) => text.clone(),

@@ -81,7 +81,8 @@ impl Assemble for Assembler {
         if !choice.is_object() {
             return;
         }
-        let (mut delta, whole) = (remove(&mut choice, "delta"), remove(&mut choice, "message"));
+        let mut delta = remove(&mut choice, "delta");
+        let whole = remove(&mut choice, "message");
         // Some servers answer a request for a stream with one event that holds the whole reply.
         if !self.started && delta.is_null() {
             delta = whole;

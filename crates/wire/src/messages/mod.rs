@@ -272,7 +272,8 @@ impl Dialect for Messages {
         if !body["content"].is_array() {
             return Err(DecodeError("the response has no `content`".into()));
         }
-        let (mut reply, usage) = (read_reply(&body["content"]), &body["usage"]);
+        let mut reply = read_reply(&body["content"]);
+        let usage = &body["usage"];
         let thoughts: String = list(&body["content"])
             .iter()
             .map(|block| string(&block["thinking"]))
@@ -282,15 +283,14 @@ impl Dialect for Messages {
             string(&body["stop_reason"]),
             "max_tokens" | "model_context_window_exceeded"
         );
-        let (read, written) = (
-            count(&usage["cache_read_input_tokens"]),
-            count(&usage["cache_creation_input_tokens"]),
-        );
+        let read = count(&usage["cache_read_input_tokens"]);
+        let written = count(&usage["cache_creation_input_tokens"]);
         let input = count(&usage["input_tokens"])
             .saturating_add(read)
             .saturating_add(written);
         reply.usage = Usage::new(input, count(&usage["output_tokens"]));
-        (reply.usage.cache_read, reply.usage.cache_write) = (read, written);
+        reply.usage.cache_read = read;
+        reply.usage.cache_write = written;
         reply.opaque = Some(json!({OPAQUE_BLOCKS: body["content"]}));
         Ok(reply)
     }

@@ -9,11 +9,17 @@ use crate::stream::{Assemble, Delta, Emit};
 #[derive(Default)]
 pub(super) struct Assembler {
     message: Value,
-    /// Each block's index, the block, and the JSON text of its input.
-    blocks: Vec<(Value, Value, String)>,
+    blocks: Vec<OpenBlock>,
     /// From the first call on, everything waits, so that the order of the blocks stays.
     holding: bool,
     stopped: bool,
+}
+
+struct OpenBlock {
+    index: Value,
+    block: Value,
+    /// The JSON text of its input, so far.
+    input: String,
 }
 
 impl Assemble for Assembler {
@@ -28,14 +34,17 @@ impl Assemble for Assembler {
                     text = Some(opening.to_owned());
                     set(&mut event["content_block"], "text", "");
                 }
-                self.blocks
-                    .push((event["index"].clone(), block, String::new()));
+                self.blocks.push(OpenBlock {
+                    index: event["index"].clone(),
+                    block,
+                    input: String::new(),
+                });
             }
             "content_block_delta" => {
-                let Some((_, block, input)) = self
+                let Some(OpenBlock { block, input, .. }) = self
                     .blocks
                     .iter_mut()
-                    .rfind(|(index, ..)| *index == event["index"])
+                    .rfind(|open| open.index == event["index"])
                 else {
                     return;
                 };
@@ -43,9 +52,10 @@ impl Assemble for Assembler {
                 match string(&delta["type"]) {
                     "text_delta" => {
                         append_string(block, "text", string(&delta["text"]));
-                        return deltas.extend(
-                            (!self.holding).then(|| Delta::Text(string(&delta["text"]).to_owned())),
-                        );
+                        if !self.holding {
+                            deltas.push(Delta::Text(string(&delta["text"]).to_owned()));
+                        }
+                        return;
                     }
                     "thinking_delta" => {
                         let thought = string(&delta["thinking"]);
@@ -72,7 +82,10 @@ impl Assemble for Assembler {
                 }
                 return merge(&mut self.message, &event);
             }
-            "message_stop" => return self.stopped = true,
+            "message_stop" => {
+                self.stopped = true;
+                return;
+            }
             _ => {}
         }
         if !self.holding {
@@ -82,7 +95,10 @@ impl Assemble for Assembler {
     }
 
     fn finish(mut self: Box<Self>, _: bool) -> Option<Value> {
-        let blocks = self.blocks.into_iter().map(|(_, mut block, input)| {
+        let blocks = self.blocks.into_iter().map(|open| {
+            let OpenBlock {
+                mut block, input, ..
+            } = open;
             if !input.trim().is_empty() {
                 // Broken JSON stays as text, for the harness to repair.
                 set(

@@ -269,7 +269,8 @@ impl Dialect for Responses {
         if !body["output"].is_array() || body["status"] == "failed" {
             return Err(DecodeError("the response has no `output`".into()));
         }
-        let (mut reply, usage) = (read_reply(list(&body["output"])), &body["usage"]);
+        let mut reply = read_reply(list(&body["output"]));
+        let usage = &body["usage"];
         let thoughts = list(&body["output"])
             .iter()
             .filter(|item| item["type"] == "reasoning");

@@ -31,9 +31,10 @@ impl Assemble for Assembler {
             }
             "response.output_text.delta" => {
                 self.streamed.push_str(string(&event["delta"]));
-                return deltas.extend(
-                    (!self.holding).then(|| Delta::Text(string(&event["delta"]).to_owned())),
-                );
+                if !self.holding {
+                    deltas.push(Delta::Text(string(&event["delta"]).to_owned()));
+                }
+                return;
             }
             "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
                 deltas.push(Delta::Reasoning(string(&event["delta"]).to_owned()));
@@ -132,7 +133,9 @@ impl Emitter {
             json!({"type": kind, "output_index": self.output.len(), "item": item}),
             out,
         );
-        self.output.extend((kind == DONE).then_some(item));
+        if kind == DONE {
+            self.output.push(item);
+        }
     }
 
     /// An event about the part (`step` is `added` or `done`) or the text (`delta` or `done`) of an open item.
@@ -231,7 +234,8 @@ impl Emitter {
             .into_iter()
             .filter(|_| !field.is_empty())
         {
-            let (kind, place) = (format!("response.{name}.{step}"), self.output.len());
+            let kind = format!("response.{name}.{step}");
+            let place = self.output.len();
             self.write(json!({"type": kind, "item_id": item["id"], "output_index": place, "name": item["name"], key: item[field]}), out);
         }
         self.write_item(DONE, item.clone(), out);

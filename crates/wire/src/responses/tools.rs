@@ -135,10 +135,8 @@ pub(super) fn found_by(result: &Value) -> String {
 }
 
 pub(super) fn read_call(item: &Value) -> Call {
-    let (id, name) = (
-        string(&item["call_id"]),
-        flat_name(item["namespace"].as_str(), string(&item["name"])),
-    );
+    let id = string(&item["call_id"]);
+    let name = flat_name(item["namespace"].as_str(), string(&item["name"]));
     if is_client_search(item) {
         json::read_call(id, SEARCH, &item["arguments"])
     } else if item["type"] == "custom_tool_call" {

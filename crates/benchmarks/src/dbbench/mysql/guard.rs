@@ -52,7 +52,8 @@ fn authorize(context: AuthContext<'_>) -> Authorization {
 
 /// Gives the next statement a full budget of steps and time.
 pub(super) fn renew_budget(connection: &mut Connection) -> rusqlite::Result<()> {
-    let (started, mut steps) = (Instant::now(), 0i32);
+    let started = Instant::now();
+    let mut steps = 0i32;
     let is_spent = move || {
         steps = steps.saturating_add(STEPS_PER_CHECK);
         steps > MAX_STEPS || started.elapsed() > MAX_TIME

@@ -33,7 +33,8 @@ impl Token<'_> {
 const LONG_SYMBOLS: [&str; 9] = ["<=>", "<=", ">=", "<>", "!=", "||", "&&", "<<", ">>"];
 
 pub(super) fn tokenize(sql: &str) -> Result<Vec<Token<'_>>, SqlError> {
-    let (mut tokens, mut start) = (Vec::new(), 0);
+    let mut tokens = Vec::new();
+    let mut start = 0;
     while let Some(first) = sql[start..].chars().next() {
         let rest = &sql[start..];
         if let Some(length) = blank_length(rest) {

@@ -3,11 +3,13 @@ use serde::Deserialize;
 
 use super::project_guard::{ProjectGuard, ProjectPolicy};
 use crate::facts::Facts;
+use crate::file_change::ChangeKind;
+use crate::following::Activity;
 use crate::mechanisms::{Behaviour, Mechanism};
 use crate::paths;
 use crate::pattern::Pattern;
-use crate::shell::{COMMANDS, ChangeKind, Command, Joint, readable};
-use crate::workspace::{Activity, Workspace};
+use crate::shell::{COMMANDS, Command, Joint, readable};
+use crate::workspace::Workspace;
 
 /// Refuses shell commands that destroy work: deleting a tree that is not build output or temporary, `git reset --hard`,
 /// a forced push, writing to a disk, dropping a table and the like. See [Guards](edits.md#guards).

@@ -3,11 +3,13 @@ use serde::Deserialize;
 
 use super::project_guard::{ProjectGuard, ProjectPolicy};
 use crate::facts::Facts;
+use crate::file_change::{ChangeKind, FileChange};
+use crate::following::Activity;
 use crate::mechanisms::{Behaviour, Mechanism};
 use crate::pattern::{Globs, Pattern};
 use crate::shell::TESTS;
-use crate::shell::{COMMANDS, ChangeKind, FileChange, readable};
-use crate::workspace::{Activity, Workspace};
+use crate::shell::{COMMANDS, readable};
+use crate::workspace::Workspace;
 use crate::{mentions, paths};
 
 /// A wildcard that matches one of these could match a test.

@@ -3,10 +3,11 @@ use serde::Deserialize;
 
 use super::project_guard::{ProjectGuard, ProjectPolicy};
 use crate::facts::Facts;
+use crate::following::Activity;
 use crate::mechanisms::{Behaviour, Mechanism};
 use crate::paths;
 use crate::shell::readable;
-use crate::workspace::{Activity, Workspace};
+use crate::workspace::Workspace;
 
 /// Refuses an edit, a write, a patch or a shell command that names a file to change outside the project's folder, or one
 /// whose place cannot be told. See [Guards](edits.md#guards).

@@ -81,7 +81,8 @@ struct EnvelopeTool<'f> {
 /// The offered tool that takes Codex's envelope. Another tool of the same name may want a unified diff.
 fn envelope_tool(facts: &Facts) -> Option<EnvelopeTool<'_>> {
     let (name, shape) = facts.profile.only_tool(ToolRole::Patch, Meaning::Patch)?;
-    let (tool, argument) = (facts.tool(name)?, shape.argument(Meaning::Patch)?);
+    let tool = facts.tool(name)?;
+    let argument = shape.argument(Meaning::Patch)?;
     let is_codexs =
         name.ends_with("apply_patch") && (argument == "input" || facts.profile.is_of_known_agent());
     let says_so = || {

@@ -4,9 +4,10 @@ use serde::Deserialize;
 use super::{Narrowing, Realize, Verdict, veto};
 use crate::edits::{Action, Patch, Replacement, find_placeholder};
 use crate::facts::Context;
+use crate::following::Activity;
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
 use crate::profile::{Meaning, ToolRole, ToolUse};
-use crate::workspace::{Activity, Workspace};
+use crate::workspace::Workspace;
 use crate::{Call, paths};
 
 /// Asks again when a write, an edit or a patch would replace code by a placeholder such as `// ... rest unchanged`.

@@ -2,9 +2,10 @@
 
 use super::{Narrowing, Realize, Verdict, veto};
 use crate::facts::{Context, Facts};
+use crate::following::Activity;
 use crate::mechanisms::Answer;
 use crate::shell::{COMMANDS, Command, Joint, readable};
-use crate::workspace::{Activity, Workspace};
+use crate::workspace::Workspace;
 use crate::{Call, paths};
 
 pub(super) trait ProjectPolicy: Send + Sync {

@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use crate::Grant;
 use crate::language::Expr;
+use crate::mechanisms::runbook::{Runbook, TestCommand};
 use crate::mechanisms::{Behaviour, Mechanism};
-use crate::runbook::{Runbook, TestCommand};
 
 /// A ready-made runbook: after an edit, the agent may finish only once the project's tests have passed. If it cannot get
 /// there, it is told to say what still fails, and its last reply gets a note that says so too. A request with no edit is

@@ -78,21 +78,21 @@ pub(crate) struct Sizes {
 
 /// What is known of the model's context, and of what it costs.
 #[derive(Clone, Copy)]
-pub(crate) struct Economy {
+pub(crate) struct ContextTerms {
     pub window: Option<u64>,
     pub prices: Option<Prices>,
 }
 
 impl Compact {
     /// The rule's own settings go before what the driver has found out.
-    pub fn economy(&self, found: Economy) -> Economy {
-        Economy {
+    pub fn terms(&self, found: ContextTerms) -> ContextTerms {
+        ContextTerms {
             window: self.window.or(found.window),
             prices: self.prices.or(found.prices),
         }
     }
 
-    pub fn pays(&self, sizes: Sizes, economy: Economy, facts: &Facts) -> bool {
+    pub fn pays(&self, sizes: Sizes, terms: ContextTerms, facts: &Facts) -> bool {
         // A run that is still short is likely to end soon.
         let horizon = self
             .payback
@@ -102,13 +102,13 @@ impl Compact {
             cache_read,
             cache_write,
             ..
-        } = economy.prices.unwrap_or_default();
+        } = terms.prices.unwrap_or_default();
         sizes.saved as f64 * cache_read * f64::from(horizon)
             >= sizes.rewritten as f64 * (cache_write - cache_read)
     }
 }
 
-impl Economy {
+impl ContextTerms {
     /// The tokens that are still free, once the window is nearly full.
     pub fn last_room(&self, view: &View) -> Option<u64> {
         let window = self.window?;
@@ -169,7 +169,11 @@ pub(crate) fn digest(
             "<steps>\n{whole}</steps>\n\nSummarise these steps of an agent in under 200 words: what it learned, what it changed, and what failed. Keep exact names and values."
         )
     };
-    let summary = summarize.then(|| facts.advice.ask(question())).flatten();
+    let summary = if summarize {
+        facts.advice.ask(question())
+    } else {
+        None
+    };
     let body = summary.map_or_else(
         || call_lines(compact, old, facts, is_full),
         |summary| format!("{}\n", summary.trim()),
@@ -198,7 +202,8 @@ pub(crate) fn digest(
 /// Each text's first new name, the newest text first, then each one's second, and so on. So when room is short, a
 /// bulky result cannot crowd out the one name of a brief one.
 fn fairly_ordered_names<'t>(texts: &'t [String], known: &KnownNames) -> Vec<&'t str> {
-    let (mut listed, mut ranked) = (HashSet::new(), Vec::new());
+    let mut listed = HashSet::new();
+    let mut ranked = Vec::new();
     for text in texts.iter().rev() {
         ranked.extend(
             names_in(text)

@@ -91,14 +91,12 @@ impl Regulate for DelegateReading {
         lines.extend(log.lines().rfind(|line| !line.trim().is_empty()));
         lines.sort_by_key(|line| line.as_ptr());
         lines.dedup();
-        let (id, status) = (
-            result_id(context.facts.exchanges.len() - 1),
-            if exchange.failed() {
-                " The call failed."
-            } else {
-                ""
-            },
-        );
+        let id = result_id(context.facts.exchanges.len() - 1);
+        let status = if exchange.failed() {
+            " The call failed."
+        } else {
+            ""
+        };
         let text = format!(
             "[Exact lines from {} bytes of output.{status} For the rest, recall id {id}.]\n{}",
             log.len(),

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 pub(super) use brief_tools::BriefTools;
-pub(crate) use compact::{Compact, Economy, KnownNames, Sizes, digest, render};
+pub(crate) use compact::{Compact, ContextTerms, KnownNames, Sizes, digest, render};
 pub(super) use delegate_reading::DelegateReading;
 pub(crate) use fuse::{Fuse, Shell, THEN_RUN};
 pub(super) use shorten_result::ShortenResult;

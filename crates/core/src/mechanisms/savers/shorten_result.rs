@@ -94,7 +94,8 @@ impl Regulate for ShortenResult {
         if is_asked_for_whole(context.facts, &exchange.call) {
             return Ok(None);
         }
-        let (text, place) = (&*exchange.result, context.facts.exchanges.len() - 1);
+        let text = &*exchange.result;
+        let place = context.facts.exchanges.len() - 1;
         let id = result_id(place);
         let mut recent = context.facts.exchanges[..place]
             .iter()
@@ -115,10 +116,8 @@ impl Regulate for ShortenResult {
         if text.len() <= self.over {
             return Ok(None);
         }
-        let (start, end) = (
-            text.floor_char_boundary(self.keep),
-            text.ceil_char_boundary(text.len() - self.keep),
-        );
+        let start = text.floor_char_boundary(self.keep);
+        let end = text.ceil_char_boundary(text.len() - self.keep);
         // Cut at line ends where that costs little.
         let start = text[..start]
             .rfind('\n')
@@ -128,11 +127,9 @@ impl Regulate for ShortenResult {
             .find('\n')
             .filter(|at| *at < self.keep / 2)
             .map_or(end, |at| end + at + 1);
-        let (head, tail, whole) = (
-            unescaped(&text[..start]),
-            unescaped(&text[end..]),
-            unescaped(text),
-        );
+        let head = unescaped(&text[..start]);
+        let tail = unescaped(&text[end..]);
+        let whole = unescaped(text);
         let mut known: HashSet<&str> = names_in(&head).chain(names_in(&tail)).collect();
         let names = list_names(
             names_in(&whole).filter(|name| known.insert(name)),

@@ -85,7 +85,7 @@ impl Session {
         calls: &[Call],
         mended: &[Call],
     ) -> Option<String> {
-        let profile = self.book.agent_hooks?;
+        let profile = self.recorder.agent_hooks?;
         let keeps_tools = calls
             .iter()
             .map(|call| &call.name)
@@ -138,17 +138,17 @@ impl Session {
 
     /// A guard holds under either name of the shell, whichever the other rules use.
     pub(in crate::session) fn guard_hook_spelling(&mut self, reply: &Reply) -> Option<Veto> {
-        let profile: &HookProfile = self.book.agent_hooks?;
+        let profile: &HookProfile = self.recorder.agent_hooks?;
         let call = reply.calls.first()?;
         let mut respelled = Reply::calls(vec![profile.respell(call, Spelling::Hook)]);
         if respelled.calls[0].name == call.name {
             return None;
         }
         let harness = self.harness.clone();
-        for rule in harness.rules.iter().enumerate() {
-            if let Behaviour::Realization(mechanism) = &rule.1.behaviour
-                && rule.1.is_guard()
-                && profile.is_only_spelling_of(rule.1, Spelling::Hook)
+        for rule in harness.placed_rules() {
+            if let Behaviour::Realization(mechanism) = &rule.behaviour
+                && rule.is_guard()
+                && profile.is_only_spelling_of(&rule, Spelling::Hook)
                 && let Some(veto) = self.judge_call(rule, mechanism.as_ref(), &mut respelled, 0)
             {
                 return Some(veto);

@@ -100,7 +100,8 @@ impl HookProfile {
         let Some(shell) = self.renamed.first() else {
             return false;
         };
-        let (own, other) = (shell.names(spelling), shell.names(spelling.other()));
+        let own = shell.names(spelling);
+        let other = shell.names(spelling.other());
         let names_argument = |Names { argument, .. }: &Names| {
             let forms = [
                 format!("args.{argument}"),
@@ -123,7 +124,8 @@ impl HookProfile {
         else {
             return call.clone();
         };
-        let (from, to) = (renamed.names(spelling.other()), renamed.names(spelling));
+        let from = renamed.names(spelling.other());
+        let to = renamed.names(spelling);
         let mut respelled = Map::new();
         for (name, value) in arguments {
             respelled.insert(

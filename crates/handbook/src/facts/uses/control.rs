@@ -21,7 +21,8 @@ impl<'w> Walk<'w> {
         uses.identifiers.push(name);
         uses.paths.raises |= matches!(name, "Err" | "bail" | "panic" | "Errorf");
         if name.len() >= "retry".len() {
-            let (retry, fallback) = (&*RETRY, &*FALLBACK);
+            let retry = &*RETRY;
+            let fallback = &*FALLBACK;
             for_each_term(name, |term| {
                 uses.paths.retries |= retry.has(term);
                 uses.paths.falls_back |= fallback.has(term);

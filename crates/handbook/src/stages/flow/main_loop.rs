@@ -186,10 +186,8 @@ impl Finder<'_> {
             let through_calls = self.repeated_calls(id).map(|callee| reach[callee as usize]);
             through_calls.fold(IN_PASSING * unit.evidence.in_body(step), f32::max)
         };
-        let (model, tools) = (
-            work(Step::ModelCall, model),
-            work(Step::ToolExecution, tools),
-        );
+        let model = work(Step::ModelCall, model);
+        let tools = work(Step::ToolExecution, tools);
         // Not every call can be followed, so for a function that is named as a loop, words on the way will do.
         let reaches_both = if named >= MIN_KEY_SCORE {
             closeness.max(model.min(tools))

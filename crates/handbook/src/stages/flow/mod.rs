@@ -117,7 +117,9 @@ pub(super) fn find(code: Code, graph: &Graph, pins: &[Pin]) -> Flow {
                     key_units.truncate(MAX_KEY_UNITS);
                 }
                 // One round may be where the model is called, too, so it is not taken.
-                steps.extend((!loops.is_empty()).then(|| FoundStep::of(step, key_units)));
+                if !loops.is_empty() {
+                    steps.push(FoundStep::of(step, key_units));
+                }
                 continue;
             }
             _ if !finder.pinned(step).named.is_empty() => {

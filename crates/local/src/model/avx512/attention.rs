@@ -76,7 +76,8 @@ struct RunningSoftmax {
 impl RunningSoftmax {
     #[target_feature(enable = "avx512bf16")]
     fn new(queries: &[f32], size: usize) -> Self {
-        let (count, zero) = (queries.len() / size, _mm512_setzero_ps());
+        let count = queries.len() / size;
+        let zero = _mm512_setzero_ps();
         // Scores are then powers of two, which are cheaper to raise.
         let scaled =
             |numbers| _mm512_mul_ps(floats(numbers), _mm512_set1_ps(std::f32::consts::LOG2_E));
@@ -124,7 +125,8 @@ impl RunningSoftmax {
         values: &[[Line; LANES]],
         readers: &[Reader; R],
     ) {
-        let (mut scores, mut queries) = ([[_mm512_setzero_ps(); 2]; R], [&[0; LANES]; R]);
+        let mut scores = [[_mm512_setzero_ps(); 2]; R];
+        let mut queries = [&[0; LANES]; R];
         for (part, keys) in keys.iter().enumerate() {
             for row in 0..R {
                 queries[row] = &self.queries[readers[row].query * self.parts + part];
@@ -155,7 +157,8 @@ impl RunningSoftmax {
         [early, late]: [__m512; 2],
     ) -> [u32; LANES] {
         let seen = u32::MAX >> (PAGE - visible);
-        let (sees_early, sees_late) = (seen as u16, (seen >> LANES) as u16);
+        let sees_early = seen as u16;
+        let sees_late = (seen >> LANES) as u16;
         let highest = _mm512_mask_mov_ps(_mm512_set1_ps(f32::MIN), sees_early, early);
         let highest = _mm512_mask_max_ps(highest, sees_late, highest, late);
         if _mm512_cmplt_ps_mask(_mm512_set1_ps(self.references[query] + HEADROOM), highest) != 0 {
@@ -191,7 +194,8 @@ fn product<const R: usize>(
     mut sums: [[__m512; 2]; R],
 ) -> [[__m512; 2]; R] {
     for (index, [left, right]) in lines.iter().enumerate() {
-        let (left, right) = (halves(left), halves(right));
+        let left = halves(left);
+        let right = halves(right);
         for row in 0..R {
             let pair = repeated_pair(rows[row][index]);
             sums[row] = [

@@ -124,7 +124,8 @@ impl Block {
     #[inline]
     #[target_feature(enable = "avx512vnni")]
     fn add<const R: usize, const FETCH: bool>(&self, inputs: &[Input], sums: &mut [Sums]) {
-        let (inputs, sums) = (&inputs[..R], &mut sums[..R]);
+        let inputs = &inputs[..R];
+        let sums = &mut sums[..R];
         let later = std::ptr::from_ref(self)
             .wrapping_add(2)
             .cast::<[[u8; 64]; VECTORS]>();
@@ -187,12 +188,14 @@ impl Block {
 impl Input {
     #[target_feature(enable = "avx512vnni")]
     fn new(numbers: &[f32; SIDE]) -> Input {
-        let (vectors, mut largest) = (numbers.as_chunks().0, _mm512_set1_ps(1e-30));
+        let vectors = numbers.as_chunks().0;
+        let mut largest = _mm512_set1_ps(1e-30);
         for vector in vectors {
             largest = _mm512_max_ps(_mm512_abs_ps(floats(vector)), largest);
         }
         let scale = _mm512_reduce_max_ps(largest) / 127.0;
-        let (mut codes, mut total) = ([0; STEPS], _mm512_setzero_si512());
+        let mut codes = [0; STEPS];
+        let mut total = _mm512_setzero_si512();
         for (codes, vector) in codes.as_chunks_mut::<4>().0.iter_mut().zip(vectors) {
             let rounded =
                 _mm512_cvtps_epi32(_mm512_mul_ps(floats(vector), _mm512_set1_ps(scale.recip())));

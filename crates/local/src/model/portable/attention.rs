@@ -123,7 +123,8 @@ fn weigh(softmax: &mut RunningSoftmax, reader: Reader, scores: &mut [f32; PAGE])
     if visible < PAGE {
         scores[visible..].fill(f32::MIN);
     }
-    let (before, here) = (softmax.peaks[query], math::max(scores));
+    let before = softmax.peaks[query];
+    let here = math::max(scores);
     let (peak, fade) = if here > before {
         (here, math::exp((before - here).max(FLOOR)))
     } else {

@@ -118,7 +118,8 @@ fn label(cell: &Cell) -> String {
 }
 
 fn row(cell: &Cell) -> [String; 10] {
-    let (before, after) = (&cell.before.totals, &cell.after.totals);
+    let before = &cell.before.totals;
+    let after = &cell.after.totals;
     let (low, high) = cell.interval;
     let episodes = after.episodes.max(1) as u64;
     let cost = |side: &Side| {
@@ -159,7 +160,8 @@ fn write_details(page: &mut Page, cell: &Cell) {
     if !cell.lost.is_empty() {
         page.line(&format!("{name} lost: {}", cell.lost.join(", ")));
     }
-    let (before, after) = (&cell.before.totals, &cell.after.totals);
+    let before = &cell.before.totals;
+    let after = &cell.after.totals;
     if before.crashes + after.crashes > 0 {
         page.line(&format!(
             "Episodes in which the agent crashed or hung: {} → {}",

@@ -71,16 +71,15 @@ pub async fn execute(args: &DiagnoseArgs, global: &GlobalArgs) -> anyhow::Result
         folder::check_destination(&args.out)?;
     }
     let judged = args.judge.label(&args.select, &store, global).await?;
-    let (mut grouping, mut totals, mut latest) = (
-        Grouping::default(),
-        Totals::default(),
-        VecDeque::<Episode>::new(),
-    );
+    let mut grouping = Grouping::default();
+    let mut totals = Totals::default();
+    let mut latest = VecDeque::<Episode>::new();
     args.select.visit(
         &store,
         stored::Secrets::Masked,
         |listed, mut conversations| {
-            let (mut reward, mut notes) = (listed.reward, stored::scorer_notes(listed));
+            let mut reward = listed.reward;
+            let mut notes = stored::scorer_notes(listed);
             if let Some(judged) = &judged {
                 reward = judged.apply(listed, &mut conversations, &mut notes);
             }

@@ -40,7 +40,8 @@ impl<'e> Pace<'e> {
     /// The search and the test may both end early, so the time left is an upper estimate.
     pub fn note(&self, phase: Phase) {
         let account = self.evolution.runner.account();
-        let (elapsed, played) = (self.started.elapsed(), account.played_episodes());
+        let elapsed = self.started.elapsed();
+        let played = account.played_episodes();
         if elapsed < MIN_ELAPSED || played == 0 {
             return;
         }

@@ -35,7 +35,8 @@ pub(super) fn by_cause(causes: &BTreeMap<Cause, usize>) -> String {
 
 pub(super) fn trial_line(trial: &Trial) -> String {
     let counts = trial.paired.as_ref().map_or_else(String::new, |paired| {
-        let (won, lost) = (paired.won.len(), paired.lost.len());
+        let won = paired.won.len();
+        let lost = paired.lost.len();
         format!(
             " (of {}: won {won}, lost {lost}, wrong writes {:+})",
             paired.tasks,

@@ -146,7 +146,9 @@ impl Importer {
         if !self.files_read.insert(real_path.clone()) {
             return Ok(imported);
         }
-        let (mut batch, mut scores, mut saved) = (Vec::new(), Scores::default(), Ok(()));
+        let mut batch = Vec::new();
+        let mut scores = Scores::default();
+        let mut saved = Ok(());
         let project = self.project.clone();
         let read = read_project_log(path, project.as_deref(), &mut |found| match found {
             Ok(run) => {

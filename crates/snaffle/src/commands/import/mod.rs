@@ -56,7 +56,8 @@ pub fn execute(args: &ImportArgs, global: &GlobalArgs) -> anyhow::Result<Status>
         .map(read_tools)
         .transpose()?
         .unwrap_or_default();
-    let (mut paths, mut project) = (args.paths.clone(), None);
+    let mut paths = args.paths.clone();
+    let mut project = None;
     if paths.is_empty() {
         let folder = std::env::current_dir()?;
         let Some(accepted) = offer::offer_logs(&folder, args.yes, global)? else {

@@ -23,7 +23,8 @@ pub struct InitArgs {
 /// Sums for the sample agent, enough of them to certify a clear gain.
 fn tasks() -> String {
     let task = |number: u32| {
-        let (a, b) = (113 + 37 * number, 29 + 11 * (number % 17));
+        let a = 113 + 37 * number;
+        let b = 29 + 11 * (number % 17);
         format!(
             "{}\n",
             serde_json::json!({"id": format!("sum-{number}"), "request": format!("What is {a} times {b}?"), "answer": (a * b).to_string()})
@@ -60,7 +61,8 @@ pub fn execute(args: &InitArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
             include_str!("project.toml").to_owned(),
         ),
     ];
-    let (mut written, mut kept) = (Vec::new(), Vec::new());
+    let mut written = Vec::new();
+    let mut kept = Vec::new();
     for (name, text) in files {
         let path = args.dir.join(name);
         let file = std::fs::create_dir_all(path.parent().unwrap_or(&args.dir))
@@ -80,11 +82,12 @@ pub fn execute(args: &InitArgs, global: &GlobalArgs) -> anyhow::Result<Status> {
         return output::print_json(&serde_json::json!({"written": written, "kept": kept}))
             .map(|()| Status::Done);
     }
-    written
-        .iter()
-        .try_for_each(|name| output::print(format!("wrote {name}")))?;
-    kept.iter()
-        .try_for_each(|name| output::print(format!("kept  {name}")))?;
+    for name in &written {
+        output::print(format!("wrote {name}"))?;
+    }
+    for name in &kept {
+        output::print(format!("kept  {name}"))?;
+    }
     output::print(
         "\nPut your agent's command in suite.toml and its tasks in tasks.jsonl, or try the sample on a model that you serve:\n  snaffle evolve --env suite.toml --model qwen3:4b@http://localhost:11434/v1 --out evolved",
     )?;

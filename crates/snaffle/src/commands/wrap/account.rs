@@ -50,7 +50,8 @@ pub fn give(gateway: &Gateway, profile: &LaunchProfile) {
         counted(requests, "request")
     ));
 
-    let (mut without_harness, mut with_harness) = (0, 0);
+    let mut without_harness = 0;
+    let mut with_harness = 0;
     for conversation in gateway.conversations() {
         let estimate = conversation
             .transcript

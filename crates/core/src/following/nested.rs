@@ -38,7 +38,8 @@ pub(super) fn script_of(program: &str) -> Option<Script> {
     }
     let mut whole = Script::read("", "")?;
     for call in PLAIN_CALL.captures_iter(program) {
-        let (mut line, mut directory) = (String::new(), String::new());
+        let mut line = String::new();
+        let mut directory = String::new();
         if &call[1] == "apply_patch" {
             let mut command = Script::read("apply_patch", "")?.commands.pop()?;
             command.input = Some(serde_json::from_str(&call[2]).ok()?);

@@ -1,16 +1,21 @@
 //! Keeping the workspace up to date with each result. In doubt, a file is forgotten.
 
-use super::reading::{self, Extent, Shown};
-use super::{Activity, EditPlace, KnownFile, Workspace};
+mod activity;
+mod nested;
+
+pub(crate) use self::activity::Activity;
 use crate::edits::{Patch, Replacement};
+use crate::file_change::{ChangeKind, FileChange};
 use crate::profile::{self, Meaning, Profile, Rewriting, ToolRole, ToolUse};
 use crate::shell::TESTS;
-use crate::shell::{COMMANDS, ChangeKind, Command, FileChange, Script};
+use crate::shell::{COMMANDS, Command, Script};
+use crate::workspace::reading::{self, Extent, Shown};
+use crate::workspace::{EditPlace, GAP, KnownFile, Workspace};
 use crate::{Call, paths};
 
 /// A call's result.
 #[derive(Clone, Copy)]
-struct Outcome<'r> {
+struct ToolResult<'r> {
     text: &'r str,
     failed: bool,
     exchange: usize,
@@ -25,13 +30,13 @@ impl Workspace {
         failed: bool,
         exchange: usize,
     ) {
-        let outcome = Outcome {
+        let outcome = ToolResult {
             text: result,
             failed,
             exchange,
         };
         let Some(used) = profile.use_of(call) else {
-            if !self.files.is_empty() && !profile::only_looks(&call.name) {
+            if self.has_current_files() && !profile::only_looks(&call.name) {
                 self.forget_all();
             }
             return;
@@ -56,7 +61,7 @@ impl Workspace {
         self.keep(path, file);
     }
 
-    fn follow_read(&mut self, used: &ToolUse, outcome: Outcome) {
+    fn follow_read(&mut self, used: &ToolUse, outcome: ToolResult) {
         let Some(path) = used.text(Meaning::Path) else {
             return;
         };
@@ -90,7 +95,7 @@ impl Workspace {
         profile: &Profile,
         used: &ToolUse,
         activity: &Activity,
-        outcome: Outcome,
+        outcome: ToolResult,
     ) {
         let changed = self.after_change(profile, used);
         for change in &activity.changes {
@@ -141,7 +146,7 @@ impl Workspace {
         path.map(str::to_owned).zip(file).into_iter().collect()
     }
 
-    fn follow_run(&mut self, profile: &Profile, activity: &Activity, outcome: Outcome) {
+    fn follow_run(&mut self, profile: &Profile, activity: &Activity, outcome: ToolResult) {
         let Some(script) = &activity.script else {
             return;
         };
@@ -188,8 +193,8 @@ impl Workspace {
     }
 
     /// Follows a command that has yet to run, as if it will succeed.
-    pub(super) fn anticipate(&mut self, command: &Command) {
-        let outcome = Outcome {
+    fn anticipate(&mut self, command: &Command) {
+        let outcome = ToolResult {
             text: "",
             failed: false,
             exchange: 0,
@@ -210,7 +215,7 @@ impl Workspace {
         command: &Command,
         has_failed: bool,
         place: EditPlace,
-        outcome: Outcome,
+        outcome: ToolResult,
     ) {
         let patch = if command.program() == "apply_patch" && !outcome.failed {
             command.input.as_deref()
@@ -220,7 +225,7 @@ impl Workspace {
         let patched = patch
             .and_then(|text| Patch::read(text, None))
             .map(|patch| patch.outcomes(self, &command.directory));
-        if self.files.iter().any(|entry| entry.is_current)
+        if self.has_current_files()
             && !command.changes_only_what_it_names()
             && !self.runs_harmless_program(command)
         {
@@ -322,7 +327,8 @@ impl Workspace {
 
 fn printed_range<'r>(range: &str, output: &'r str) -> Option<Shown<'r>> {
     let (first, last) = range.strip_suffix('p')?.split_once(',')?;
-    let (first, last) = (first.parse::<u16>().ok()?, last.parse().ok()?);
+    let first = first.parse::<u16>().ok()?;
+    let last = last.parse().ok()?;
     let mut shown = reading::plain(
         output,
         if first == 1 {
@@ -331,7 +337,7 @@ fn printed_range<'r>(range: &str, output: &'r str) -> Option<Shown<'r>> {
             Extent::Part
         },
     );
-    if !shown.lines.contains(&super::GAP) {
+    if !shown.lines.contains(&GAP) {
         shown.first_line = Some(first.into());
     }
     Some(shown)

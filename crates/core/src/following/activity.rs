@@ -1,9 +1,11 @@
 //! What a call would run and change.
 
-use super::{Workspace, nested};
+use super::nested;
 use crate::edits::patched_files;
+use crate::file_change::{ChangeKind, FileChange};
 use crate::profile::{self, Meaning, Profile, ToolRole};
-use crate::shell::{ChangeKind, FileChange, Script};
+use crate::shell::Script;
+use crate::workspace::Workspace;
 use crate::{Call, paths};
 
 #[derive(Default)]

@@ -10,7 +10,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::facts::{Context, Exchange};
-use crate::harness::rule::{Controls, Rule};
 use crate::hook_states::{States, copy_changes};
 use crate::language::EvalError;
 use crate::mechanisms::{
@@ -59,7 +58,12 @@ pub(crate) struct Hook {
     fail_closed: bool,
 }
 
-pub(crate) fn load(path: &str, source: &str, settings: HookSettings) -> Result<Vec<Rule>, String> {
+/// The behaviour of each function that a file exports, with its id as a rule.
+pub(crate) fn load(
+    path: &str,
+    source: &str,
+    settings: HookSettings,
+) -> Result<Vec<(String, Behaviour)>, String> {
     type Wrap = fn(Hook) -> Behaviour;
     const FUNCTIONS: [(&str, Wrap); 4] = [
         ("contract", |hook| Behaviour::Contract(Box::new(hook))),
@@ -73,31 +77,23 @@ pub(crate) fn load(path: &str, source: &str, settings: HookSettings) -> Result<V
         .as_ref();
     let exports = engine.exports(source)?;
     let name = path.trim_start_matches("hooks/").trim_end_matches(".js");
-    let rule = |(function, wrap): (&'static str, Wrap)| Rule {
-        id: format!("hook:{name}.{function}"),
-        mechanism: "hook",
-        controls: Controls::default(),
-        behaviour: wrap(Hook {
-            engine,
-            path: path.into(),
-            source: source.into(),
-            function,
-            fail_closed: settings.fail_closed,
-        }),
-        effect_grants: Vec::new(),
-        source: source.to_owned(),
-        line: 0,
-        is_inherited: false,
-    };
-    let rules: Vec<Rule> = FUNCTIONS
-        .into_iter()
-        .filter(|(name, _)| exports.iter().any(|export| export == name))
-        .map(rule)
-        .collect();
-    if rules.is_empty() {
+    let mut behaviours = Vec::new();
+    for (function, wrap) in FUNCTIONS {
+        if exports.iter().any(|export| export == function) {
+            let hook = Hook {
+                engine,
+                path: path.into(),
+                source: source.into(),
+                function,
+                fail_closed: settings.fail_closed,
+            };
+            behaviours.push((format!("hook:{name}.{function}"), wrap(hook)));
+        }
+    }
+    if behaviours.is_empty() {
         return Err("it exports none of `contract`, `skills`, `realize` and `regulate`".into());
     }
-    Ok(rules)
+    Ok(behaviours)
 }
 
 impl Hook {

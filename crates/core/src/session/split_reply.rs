@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::book::Act;
+use super::recorder::Act;
 use super::retry::Veto;
 use super::{Session, Step};
 use crate::facts::Context;
@@ -16,7 +16,9 @@ use crate::{Call, Effect, Event, Fate, Message, Reply, Tool};
 const MAX_RECALL_TURNS: u32 = 12;
 
 #[derive(Clone)]
-pub(super) struct Division(Vec<Part>);
+pub(super) struct SplitReply {
+    parts: Vec<Part>,
+}
 
 /// One of the model's calls.
 #[derive(Clone)]
@@ -32,8 +34,8 @@ struct Part {
 impl Session {
     pub(super) fn offer_fusion(&mut self, tools: &mut [Tool]) -> bool {
         let mut offered = false;
-        for rule in self.harness.rules.iter().enumerate() {
-            let Behaviour::Fusion(fuse) = &rule.1.behaviour else {
+        for rule in self.harness.placed_rules() {
+            let Behaviour::Fusion(fuse) = &rule.behaviour else {
                 continue;
             };
             for tool in tools.iter_mut() {
@@ -41,13 +43,15 @@ impl Session {
                     tool: Some(&tool.name),
                     ..Context::new(&self.facts)
                 };
-                let fits = self.book.consult(rule, context, |context| {
+                let fits = self.recorder.consult(rule, context, |context| {
                     Ok(fuse.fits(context.facts, tool).then_some(()))
                 });
                 if fits.is_some()
-                    && self
-                        .book
-                        .fire(rule, context, Act::new(Effect::Amend, &tool.name, THEN_RUN))
+                    && self.recorder.fire(
+                        rule,
+                        context,
+                        Act::new(Effect::Amend, &tool.name, THEN_RUN),
+                    )
                 {
                     fuse.offer(tool);
                     offered = true;
@@ -64,8 +68,10 @@ impl Session {
                 tool.name == call.name && tool.parameters["properties"].get(THEN_RUN).is_some()
             })
         };
-        call.argument(THEN_RUN)
-            .filter(|_| offers(&self.book.view.tools) && !offers(&self.facts.tools))?;
+        call.argument(THEN_RUN)?;
+        if !offers(&self.recorder.view.tools) || offers(&self.facts.tools) {
+            return None;
+        }
         self.harness
             .rules
             .iter()
@@ -87,13 +93,11 @@ impl Session {
 
     pub(super) fn divide(&mut self, reply: Reply, shown: Reply) -> Step {
         let harness = Arc::clone(&self.harness);
-        let (mut handed, mut parts) = (
-            Reply {
-                calls: Vec::new(),
-                ..shown.clone()
-            },
-            Vec::new(),
-        );
+        let mut handed = Reply {
+            calls: Vec::new(),
+            ..shown.clone()
+        };
+        let mut parts = Vec::new();
         for (position, call) in shown.calls.iter().enumerate() {
             let mut part = Part {
                 id: call.id.clone(),
@@ -106,7 +110,7 @@ impl Session {
             {
                 part.observation = escape_marker(&self.recall(call));
                 let act = Act::new(Effect::Recall, call, &part.observation);
-                self.book.record(
+                self.recorder.record(
                     &harness.rules[*place],
                     &Context::new(&self.facts),
                     act,
@@ -115,9 +119,8 @@ impl Session {
             } else if let Some((place, edit, command)) = self.split_fused(call) {
                 // A command must pass the same rules as if the model had called it.
                 let mut alone = Reply::calls(command.into_iter().collect());
-                if let Some(veto) = (!alone.calls.is_empty())
-                    .then(|| self.judge(&mut alone))
-                    .flatten()
+                if !alone.calls.is_empty()
+                    && let Some(veto) = self.judge(&mut alone)
                 {
                     return self.refuse(
                         reply,
@@ -127,10 +130,8 @@ impl Session {
                         },
                     );
                 }
-                (part.awaited, part.command) = (
-                    Some(edit.id.clone()),
-                    alone.calls.pop().map(|command| (place, command)),
-                );
+                part.awaited = Some(edit.id.clone());
+                part.command = alone.calls.pop().map(|command| (place, command));
                 handed.calls.push(edit);
             } else {
                 part.awaited = Some(call.id.clone());
@@ -140,20 +141,18 @@ impl Session {
         }
         let handed = Some(handed).filter(|handed| !handed.calls.is_empty());
         if handed.is_none() && self.archive.recalls_this_turn >= MAX_RECALL_TURNS {
-            let (reason, call) = (
-                "That is enough recalling; go on with the task.".into(),
-                Some((0, shown.calls[0].clone())),
-            );
+            let reason = "That is enough recalling; go on with the task.".into();
+            let call = Some((0, shown.calls[0].clone()));
             return self.refuse(reply, Veto::explained(reason, call));
         }
-        self.book.write(Event::Generated {
+        self.recorder.write(Event::Generated {
             reply,
             fate: Fate::Divided {
                 shown,
                 handed: handed.clone(),
             },
         });
-        self.division = Some(Division(parts));
+        self.split_reply = Some(SplitReply { parts });
         if let Some(handed) = handed {
             return self.hand_on(handed);
         }
@@ -163,9 +162,9 @@ impl Session {
     }
 
     pub(super) fn division_awaits(&self, call_id: &str) -> bool {
-        self.division
+        self.split_reply
             .iter()
-            .flat_map(|division| &division.0)
+            .flat_map(|split_reply| &split_reply.parts)
             .any(|part| part.awaited.as_deref() == Some(call_id))
     }
 
@@ -174,9 +173,9 @@ impl Session {
             return;
         };
         let mut parts = self
-            .division
+            .split_reply
             .iter_mut()
-            .flat_map(|division| &mut division.0);
+            .flat_map(|split_reply| &mut split_reply.parts);
         if let Some(part) = parts.find(|part| part.awaited.as_ref() == Some(call_id)) {
             part.awaited = None;
             append_paragraph(&mut part.observation, shown);
@@ -192,12 +191,12 @@ impl Session {
                 );
             }
         }
-        self.book.write(Event::Withheld { message });
+        self.recorder.write(Event::Withheld { message });
     }
 
     /// Issues the next fused command. If there is none, the model gets its results.
     pub(super) fn relay_fused(&mut self) -> Option<Step> {
-        let parts = &mut self.division.as_mut()?.0;
+        let parts = &mut self.split_reply.as_mut()?.parts;
         let is_answered = parts.iter().all(|part| part.awaited.is_none());
         let Some((part, (place, command))) = parts
             .iter_mut()
@@ -209,21 +208,21 @@ impl Session {
         };
         part.awaited = Some(command.id.clone());
         append_paragraph(&mut part.observation, &format!("[{THEN_RUN} gave:]"));
-        self.book.record(
+        self.recorder.record(
             &self.harness.rules[place],
             &Context::new(&self.facts),
             Act::new(Effect::Fuse, "", &command),
             None,
         );
         let reply = Reply::calls(vec![command]);
-        self.book.write(Event::Relayed {
+        self.recorder.write(Event::Relayed {
             reply: reply.clone(),
         });
         Some(self.hand_on(reply))
     }
 
     pub(super) fn close_division(&mut self) {
-        let Some(Division(mut parts)) = self.division.take() else {
+        let Some(SplitReply { mut parts }) = self.split_reply.take() else {
             return;
         };
         for part in parts
@@ -239,7 +238,7 @@ impl Session {
             id, observation, ..
         } in parts
         {
-            self.book.write(Event::Hidden {
+            self.recorder.write(Event::Hidden {
                 message: Message::tool(id, observation),
             });
         }

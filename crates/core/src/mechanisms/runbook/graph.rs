@@ -33,7 +33,8 @@ impl Runbook {
     }
 
     fn reachable_from(&self, starts: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
-        let (mut reached, mut waiting) = (BTreeSet::new(), Vec::from_iter(starts));
+        let mut reached = BTreeSet::new();
+        let mut waiting = Vec::from_iter(starts);
         while let Some(place) = waiting.pop() {
             if reached.insert(place) {
                 waiting.extend(
@@ -151,7 +152,9 @@ impl Runbook {
                         .map(|target| format!("  s{place} --> s{target}: {label}")),
                 );
             }
-            lines.extend(state.is_final.then(|| format!("  s{place} --> [*]")));
+            if state.is_final {
+                lines.push(format!("  s{place} --> [*]"));
+            }
         }
         lines.join("\n")
     }

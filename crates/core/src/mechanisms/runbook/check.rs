@@ -208,10 +208,8 @@ fn review(question: &str, context: &Context) -> Finding {
             shorten(&exchange.result, REVIEWED_CHARS)
         )
     };
-    let (task, steps) = (
-        facts.user_turns.last().map_or("", |task| task),
-        latest.iter().map(step).collect::<String>(),
-    );
+    let task = facts.user_turns.last().map_or("", |task| task);
+    let steps = latest.iter().map(step).collect::<String>();
     let closing = context.reply.map_or("", |reply| &reply.text);
     let question = format!(
         "<task>\n{task}\n</task>\n<steps>\n{steps}{closing}\n</steps>\n\n{question}\nAnswer PASS, or FAIL and the reason."

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::hooked::{HookProfile, limits};
 use super::outline::Lineage;
 use crate::facts::Context;
-use crate::harness::rule::{Mode, Rule};
+use crate::harness::rule::{Mode, PlacedRule, Rule};
 use crate::harness::switch::Switch;
 use crate::language::EvalError;
 use crate::mechanisms::{Answer, Progress};
@@ -23,15 +23,12 @@ pub(super) struct RuleState {
     used_keys: HashSet<String>,
     faulted: bool,
     pub progress: Progress,
-    pub position: crate::runbook::Position,
+    pub position: crate::mechanisms::runbook::Position,
     /// Switched off for this episode.
     off: bool,
     /// Why it only observes in this episode.
     benched: Option<String>,
 }
-
-/// A rule, with its place in the harness.
-pub(super) type Placed<'h> = (usize, &'h Rule);
 
 /// What a rule wants to do.
 pub(super) struct Act {
@@ -60,7 +57,7 @@ impl Act {
 }
 
 #[derive(Clone)]
-pub(super) struct Book {
+pub(super) struct Recorder {
     pub transcript: Transcript,
     pub view: View,
     pub lineage: Lineage,
@@ -71,7 +68,7 @@ pub(super) struct Book {
     pub agent_hooks: Option<&'static HookProfile>,
 }
 
-impl Book {
+impl Recorder {
     pub fn new(harness: &Harness, setup: Setup) -> Self {
         let agent_hooks = setup.agent_hooks.as_deref().and_then(HookProfile::named);
         // Hooks are not shown the tools' schemas, and so cannot tell that one has changed.
@@ -121,7 +118,7 @@ impl Book {
             observe,
             ..
         } = setup;
-        let mut book = Self {
+        let mut recorder = Self {
             transcript: Transcript::default(),
             view: View::default(),
             lineage: Lineage::default(),
@@ -130,12 +127,12 @@ impl Book {
             observe,
             agent_hooks,
         };
-        book.write(Event::Start {
+        recorder.write(Event::Start {
             agent,
             system,
             tools,
         });
-        book
+        recorder
     }
 
     pub fn write(&mut self, event: Event) {
@@ -151,7 +148,7 @@ impl Book {
     /// Asks a rule, if its controls allow. A failing expression is recorded, and the turn goes on without the rule.
     pub fn consult<T>(
         &mut self,
-        rule: Placed,
+        rule: PlacedRule,
         context: Context,
         ask: impl FnOnce(&Context) -> Answer<T>,
     ) -> Option<T> {
@@ -162,12 +159,12 @@ impl Book {
     /// Like `consult`, but a failure is the caller's to handle.
     pub fn try_consult<T>(
         &self,
-        rule: Placed,
+        rule: PlacedRule,
         context: Context,
         ask: impl FnOnce(&Context) -> Answer<T>,
     ) -> Answer<T> {
         let context = Context {
-            fires: self.states[rule.0].fires,
+            fires: self.states[rule.place].fires,
             ..context
         };
         if self.may_fire(rule, &context)? {
@@ -179,7 +176,7 @@ impl Book {
 
     pub fn or_fault<T>(
         &mut self,
-        rule: Placed,
+        rule: PlacedRule,
         context: &Context,
         outcome: Result<T, EvalError>,
     ) -> Option<T> {
@@ -187,9 +184,9 @@ impl Book {
             Ok(value) => return Some(value),
             Err(error) => error,
         };
-        if !std::mem::replace(&mut self.states[rule.0].faulted, true) {
+        if !std::mem::replace(&mut self.states[rule.place].faulted, true) {
             self.record(
-                rule.1,
+                &rule,
                 context,
                 Act::new(Effect::Fault, "", error),
                 Some("it failed".into()),
@@ -199,8 +196,10 @@ impl Book {
     }
 
     /// Whether the controls that need no expression let the rule look at this.
-    pub fn covers(&self, (place, rule): Placed, context: &Context) -> bool {
-        let (state, controls, facts) = (&self.states[place], &rule.controls, context.facts);
+    pub fn covers(&self, rule: PlacedRule, context: &Context) -> bool {
+        let state = &self.states[rule.place];
+        let controls = &rule.controls;
+        let facts = context.facts;
         !state.off
             && controls.max_fires.is_none_or(|most| state.fires < most)
             && state
@@ -221,8 +220,9 @@ impl Book {
                 .is_some_and(|models| models.matches(&facts.model))
     }
 
-    fn may_fire(&self, rule: Placed, context: &Context) -> Result<bool, EvalError> {
-        let (state, controls) = (&self.states[rule.0], &rule.1.controls);
+    fn may_fire(&self, rule: PlacedRule, context: &Context) -> Result<bool, EvalError> {
+        let state = &self.states[rule.place];
+        let controls = &rule.controls;
         let allowed = self.covers(rule, context)
             && controls
                 .when
@@ -238,7 +238,7 @@ impl Book {
     /// that `max_fires` and `cooldown` count, so the guard is asked again about the next action.
     pub fn refuse_unjudged(
         &mut self,
-        rule: Placed,
+        rule: PlacedRule,
         context: &Context,
         action: impl ToString,
         reason: &str,
@@ -246,7 +246,7 @@ impl Book {
         let withheld = self.withholding(rule, None);
         let applied = withheld.is_none();
         self.record(
-            rule.1,
+            &rule,
             context,
             Act::new(Effect::Veto, action, reason),
             withheld,
@@ -255,8 +255,9 @@ impl Book {
     }
 
     /// The rule's wording of `detail`, at its present rung of escalation.
-    pub fn word(&mut self, rule: Placed, context: Context, detail: &str) -> String {
-        let (controls, fires) = (&rule.1.controls, self.states[rule.0].fires);
+    pub fn word(&mut self, rule: PlacedRule, context: Context, detail: &str) -> String {
+        let controls = &rule.controls;
+        let fires = self.states[rule.place].fires;
         let context = Context {
             fires,
             detail: Some(detail),
@@ -275,8 +276,8 @@ impl Book {
     }
 
     /// Why an effect of this rule would only be observed.
-    pub fn withholding(&self, (place, rule): Placed, needs: Option<Grant>) -> Option<String> {
-        if let Some(reason) = &self.states[place].benched {
+    pub fn withholding(&self, rule: PlacedRule, needs: Option<Grant>) -> Option<String> {
+        if let Some(reason) = &self.states[rule.place].benched {
             return Some(reason.clone());
         }
         if self.observe || rule.controls.mode == Mode::Observe {
@@ -292,12 +293,12 @@ impl Book {
     }
 
     /// Whether the rule may change anything in this episode.
-    pub fn is_live(&self, rule: Placed) -> bool {
-        !self.states[rule.0].off && self.withholding(rule, None).is_none()
+    pub fn is_live(&self, rule: PlacedRule) -> bool {
+        !self.states[rule.place].off && self.withholding(rule, None).is_none()
     }
 
     /// Counts and records a firing, and says whether to apply it.
-    pub fn fire(&mut self, rule: Placed, context: Context, act: Act) -> bool {
+    pub fn fire(&mut self, rule: PlacedRule, context: Context, act: Act) -> bool {
         let beyond_hooks = self
             .agent_hooks
             .and_then(|_| limits::why_it_is_withheld(act.effect));
@@ -309,12 +310,12 @@ impl Book {
         if act.effect != Effect::Constrain {
             self.count(rule, context);
         }
-        self.record(rule.1, &context, act, withheld);
+        self.record(&rule, &context, act, withheld);
         applied
     }
 
-    pub fn count(&mut self, (place, rule): Placed, context: Context) {
-        let state = &mut self.states[place];
+    pub fn count(&mut self, rule: PlacedRule, context: Context) {
+        let state = &mut self.states[rule.place];
         let key = rule.controls.once_per.as_ref().and_then(|key| {
             key.eval(&Context {
                 fires: state.fires,
