@@ -4,6 +4,7 @@
 
 mod audit;
 mod compare;
+mod corrections;
 mod diagnosis;
 mod episode;
 mod evolution;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use snaffle_core::mentions;
+use snaffle_core::{Tool, mentions};
 
 use crate::diagnosis::tools::{ToolKind, kind_of};
 use crate::episode::scalars;
@@ -11,6 +11,17 @@ use crate::{Episode, Exchange};
 /// Whether a tool's name says that it only reads.
 pub(crate) fn only_reads(tool: &str) -> bool {
     kind_of(tool) == ToolKind::Reads
+}
+
+/// The tools that read one record, each with the one argument that it is found by.
+pub(crate) fn look_ups(tools: &[Tool]) -> impl Iterator<Item = (&Tool, &str)> {
+    let readers = tools.iter().filter(|tool| only_reads(&tool.name));
+    readers.filter_map(
+        |reader| match reader.parameters["required"].as_array()?.as_slice() {
+            [key] => Some((reader, key.as_str()?)),
+            _ => None,
+        },
+    )
 }
 
 /// The writes that came before any result had spoken of their arguments.

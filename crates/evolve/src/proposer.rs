@@ -22,7 +22,9 @@ impl std::fmt::Display for Origin {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
             Self::References => "reference solutions of training tasks",
-            Self::OwnSuccesses => "successes of the model's own on training tasks",
+            Self::OwnSuccesses => {
+                "of the model's own episodes on training tasks, solved or corrected"
+            }
         })
     }
 }

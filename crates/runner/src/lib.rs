@@ -25,7 +25,7 @@ pub use outcome::{Ending, Outcome, Tally};
 pub use process::{Finished, kill_process_trees, run_command};
 pub use runner::{
     Account, Cast, Described, Estimate, Job, ModelSpecs, Models, Played, Rescored, Reuse, Runner,
-    Simulator, Worker, Workers, play_reference,
+    Simulator, Worker, Workers, play_reference, play_replies,
 };
 pub use sample::sample;
 pub use snaffle_model::{Fault, ModelError, cache_folder, digest, variable};

@@ -35,16 +35,8 @@ const READING_VERBS: [&str; 27] = [
     "ping",
 ];
 const READING_NOUNS: [&str; 6] = ["test", "tests", "check", "search", "lookup", "fetch"];
-const ENDING_WORDS: [&str; 8] = [
-    "done",
-    "finish",
-    "submit",
-    "answer",
-    "human",
-    "handoff",
-    "escalate",
-    "completion",
-];
+const ENDING_WORDS: [&str; 5] = ["done", "finish", "submit", "answer", "completion"];
+const HANDING_OVER_WORDS: [&str; 3] = ["human", "handoff", "escalate"];
 const DECLINING_TOOLS: [&str; 3] = ["decline", "refuse", "reject"];
 const EDITING_WORDS: [&str; 4] = ["edit", "patch", "replace", "write"];
 
@@ -86,10 +78,9 @@ pub(crate) fn kind_of(tool: &str) -> ToolKind {
     };
     if is_among(words.first(), &READING_VERBS) || is_among(words.last(), &READING_NOUNS) {
         ToolKind::Reads
-    } else if words
-        .iter()
-        .any(|word| ENDING_WORDS.contains(&word.as_str()))
-    {
+    } else if words.iter().any(|word| {
+        is_among(Some(word), &ENDING_WORDS) || is_among(Some(word), &HANDING_OVER_WORDS)
+    }) {
         ToolKind::Ends
     } else {
         ToolKind::Writes
@@ -110,9 +101,15 @@ pub(super) fn only_reads(call: &Call) -> bool {
             .is_some_and(|command| command == "view" || SHELL_READ.is_match(&command))
 }
 
-/// Whether the call turns the request down. A longer name, such as `reject_claim`, may well change a record.
-pub(super) fn declines(call: &Call) -> bool {
-    matches!(words_of(&call.name).as_slice(), [word] if DECLINING_TOOLS.contains(&word.as_str()))
+/// Whether a tool turns the request down. A longer name, such as `reject_claim`, may well change a record.
+pub(super) fn declines(tool: &str) -> bool {
+    matches!(words_of(tool).as_slice(), [word] if DECLINING_TOOLS.contains(&word.as_str()))
+}
+
+/// Whether a tool turns the request down, or hands it to a person.
+pub(crate) fn is_way_out(tool: &str) -> bool {
+    let hands_over = |word: &String| HANDING_OVER_WORDS.contains(&word.as_str());
+    declines(tool) || words_of(tool).iter().any(hands_over)
 }
 
 /// Whether the call changes a file.

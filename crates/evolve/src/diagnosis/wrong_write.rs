@@ -42,7 +42,7 @@ fn possible_writes<'e>(actions: &[Action<'e>]) -> Vec<Action<'e>> {
     narrow(&mut suspects, |action| !tools::only_reads(action.call));
     narrow(&mut suspects, |action| !action.failed());
     narrow(&mut suspects, |action| {
-        tools::kind_of(&action.call.name) != ToolKind::Ends && !tools::declines(action.call)
+        tools::kind_of(&action.call.name) != ToolKind::Ends && !tools::declines(&action.call.name)
     });
     suspects
 }

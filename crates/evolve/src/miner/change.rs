@@ -82,6 +82,14 @@ impl Rule {
         self.table["use"].as_str().unwrap_or_default()
     }
 
+    /// The same rule, but a retry is told the reason.
+    pub fn explained(self) -> Self {
+        match self.table.get("retry").and_then(Value::as_str) {
+            Some("silent") => self.set("retry", "constrain"),
+            _ => self,
+        }
+    }
+
     pub fn restyling(self) -> Self {
         Self {
             restyles: true,

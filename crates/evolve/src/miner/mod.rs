@@ -19,11 +19,12 @@ mod template;
 use std::cmp::Reverse;
 
 use async_trait::async_trait;
+use snaffle_core::Layer;
 use snaffle_runner::Fault;
 
-use self::change::Change;
 pub(crate) use self::change::is_own_evidence;
-use self::corpus::Corpus;
+use self::change::{Change, Rule};
+use self::corpus::{Corpus, ENOUGH};
 use self::draft::Draft;
 use self::symptoms::Symptom::{EarlyStop, FailedCall, Loop, NoCall, WrongWrite};
 use self::symptoms::{Symptom, count_failures};
@@ -38,7 +39,7 @@ struct Idea {
 
 /// The idea that treats most of the agent's failures is tried first, and ties go by this order. Examples come with
 /// guards before they come alone: a model copies their values too, and a few tasks may not show the harm.
-const IDEAS: [Idea; 22] = [
+const IDEAS: [Idea; 23] = [
     Idea {
         mine: |corpus, draft| guarded(examples::by_kind(corpus, draft)?, corpus, draft),
         treats: CANNOT_ACT,
@@ -66,6 +67,10 @@ const IDEAS: [Idea; 22] = [
     Idea {
         mine: for_talkers,
         treats: &[NoCall],
+    },
+    Idea {
+        mine: for_able_models,
+        treats: &[WrongWrite, FailedCall, Loop],
     },
     Idea {
         mine: order::read_first,
@@ -203,7 +208,7 @@ fn mending(corpus: &Corpus, draft: &Draft) -> Change {
         .iter_mut()
         .find_map(|change| change.examples.take())
         .filter(|_| stale.contains("skill"));
-    let is_needed = |rule: &change::Rule| {
+    let is_needed = |rule: &Rule| {
         stale.contains(rule.mechanism()) || ["capture", "remember"].contains(&rule.mechanism())
     };
     let rules = changes
@@ -213,7 +218,7 @@ fn mending(corpus: &Corpus, draft: &Draft) -> Change {
         .collect();
     Change {
         title: "mend the rules that drifted".into(),
-        layer: snaffle_core::Layer::Skills,
+        layer: Layer::Skills,
         support: corpus.solutions.len(),
         rules,
         examples,
@@ -248,6 +253,32 @@ fn for_talkers(corpus: &Corpus, draft: &Draft) -> Option<Change> {
         .extend(finish::keep_going(corpus, draft)?.rules);
     change.title += ", and calls until the work is done";
     Some(change)
+}
+
+/// A model that can act already needs no examples. Made to look first, it may still write what it has seen to be
+/// forbidden, or stop there, so these rules win together. It can use a reason, so none of them refuses in silence.
+fn for_able_models(corpus: &Corpus, draft: &Draft) -> Option<Change> {
+    let runs = corpus.evidence.runs;
+    if runs.iter().filter(|run| run.is_flawless()).count() < ENOUGH {
+        return None;
+    }
+    let mut ideas: Vec<Mine> = vec![
+        grounding::grounded_arguments,
+        order::read_first,
+        order::prerequisites,
+        records::record_guards,
+        harmful_states::guards,
+    ];
+    if count_failures(runs, &[EarlyStop, NoCall]) > 0 {
+        ideas.push(finish::keep_going);
+    }
+    let changes = ideas.iter().filter_map(|idea| idea(corpus, draft));
+    let rules = changes.flat_map(|change| change.rules).map(Rule::explained);
+    Change::of(
+        "look first, copy ids, and keep to what solutions allow",
+        Layer::Realization,
+        rules.collect(),
+    )
 }
 
 /// Adds the guards that all known solutions keep to.

@@ -7,7 +7,7 @@ use snaffle_core::Layer;
 use super::change::{Change, Rule, member};
 use super::corpus::{Corpus, ENOUGH, commonest, nearly_all};
 use super::draft::Draft;
-use crate::looking::{blind_writes, only_reads};
+use crate::looking::{blind_writes, look_ups, only_reads};
 use crate::provenance::count_tasks;
 use crate::{Episode, Exchange};
 
@@ -56,11 +56,7 @@ pub(super) fn read_first(corpus: &Corpus, _: &Draft) -> Option<Change> {
     }
     let tools = &history.first()?.tools;
     let mut rules = Vec::new();
-    for reader in tools.iter().filter(|tool| only_reads(&tool.name)) {
-        let Some([key]) = reader.parameters["required"].as_array().map(Vec::as_slice) else {
-            continue;
-        };
-        let Some(key) = key.as_str() else { continue };
+    for (reader, key) in look_ups(tools) {
         for writer in tools.iter().filter(|tool| !only_reads(&tool.name)) {
             if writer.parameters["properties"].get(key).is_none() {
                 continue;

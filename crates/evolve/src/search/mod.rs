@@ -15,6 +15,7 @@ use self::contest::Contest;
 use self::standing::{ROUND, Standing};
 pub(crate) use self::workbench::Tried;
 pub use self::workbench::Workbench;
+use crate::corrections::Corrections;
 use crate::gate::Judgement;
 use crate::masking::masked;
 use crate::replay::Conditions;
@@ -27,6 +28,8 @@ use crate::{
 const MAX_TRIALS: usize = 100;
 /// With fewer successes of its own, the model is sampled for more.
 const SUCCESSES_TO_LEARN_FROM: usize = 3;
+/// Without references, this many tasks are played before the first edit, if that takes at most a third of the budget.
+const TASKS_TO_LEARN_FROM: usize = 48;
 
 type Notify<'n> = &'n mut (dyn FnMut(Notice<'_>) + Send);
 
@@ -97,6 +100,7 @@ struct Searcher<'e> {
     stale: BTreeSet<String>,
     /// Some had, and no edit has been kept since.
     is_mending: bool,
+    corrections: Corrections,
 }
 
 pub(crate) async fn run(
@@ -160,7 +164,7 @@ pub(crate) async fn run(
         }
         trials.push(trial);
         if origin == Origin::OwnSuccesses {
-            known = solutions::sound_successes(&searcher.standing.history);
+            known = searcher.own_solutions().await?;
         }
     }
     if evolution.prune {
@@ -290,6 +294,7 @@ impl<'e> Searcher<'e> {
             standing,
             stale: BTreeSet::new(),
             is_mending: false,
+            corrections: Corrections::default(),
         };
         searcher.apply_to_text(notify).await?;
         if searcher.standing.outcomes.values().all(Outcome::is_unseen) {
@@ -307,20 +312,14 @@ impl<'e> Searcher<'e> {
         notify: Notify<'_>,
     ) -> Result<(Vec<Episode>, Origin), Fault> {
         let evolution = self.evolution;
-        let standing = &mut self.standing;
         if evolution.references {
-            let references = solutions::references(evolution, &standing.tasks, notify).await?;
+            let references = solutions::references(evolution, &self.standing.tasks, notify).await?;
             if !references.is_empty() {
                 return Ok((masked(references), Origin::References));
             }
         }
-        if standing
-            .outcomes
-            .values()
-            .filter(|outcome| outcome.is_flawless())
-            .count()
-            < SUCCESSES_TO_LEARN_FROM
-        {
+        if self.own_solutions().await?.len() < SUCCESSES_TO_LEARN_FROM {
+            let standing = &mut self.standing;
             let (explored, played) = solutions::explore(
                 evolution,
                 &standing.best,
@@ -330,10 +329,23 @@ impl<'e> Searcher<'e> {
             .await?;
             standing.spent += played;
             standing.history.extend(masked(explored));
+        } else if !self.is_mending {
+            // A rule for each tool needs several solutions that use it.
+            let wanted = TASKS_TO_LEARN_FROM.min(evolution.budget / 3);
+            let more = wanted.saturating_sub(self.standing.spent);
+            self.standing.widen_by(more).await?;
         }
-        Ok((
-            solutions::sound_successes(&standing.history),
-            Origin::OwnSuccesses,
+        Ok((self.own_solutions().await?, Origin::OwnSuccesses))
+    }
+
+    /// The model's sound successes, and its other episodes where a correction solves the task.
+    async fn own_solutions(&mut self) -> Result<Vec<Episode>, Fault> {
+        let Standing { history, tasks, .. } = &self.standing;
+        self.corrections
+            .extend(self.evolution.env.as_ref(), tasks, history)
+            .await?;
+        Ok(solutions::sound_successes(
+            &[history.clone(), self.corrections.episodes()].concat(),
         ))
     }
 

@@ -1,9 +1,12 @@
 //! The miner on `shop`, with a scripted model that can do nothing but copy an example.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use serde_json::{Value, json};
 use snaffle_benchmarks::load_environment;
-use snaffle_core::{Call, Message, Reply};
-use snaffle_evolve::{Evolution, Miner, Verdict};
+use snaffle_core::{Call, Message, Reply, RuleSummary};
+use snaffle_evolve::{Edit, Evidence, Evolution, Miner, Proposer, Verdict};
 use snaffle_model::{Question, Scripted};
 use snaffle_runner::*;
 use snaffle_store::Store;
@@ -135,19 +138,44 @@ async fn a_mined_harness_is_certified_and_after_drift_is_harmless_and_cheaply_me
     );
 }
 
-/// Calls well, but cancels without a look at the order unless it is told to look.
-fn hasty(question: &Question) -> Result<Reply, ModelError> {
+/// The texts of the conversation, and the order that its request wants cancelled.
+fn order_to_cancel(question: &Question) -> Option<(Vec<String>, String)> {
     let messages: Vec<String> = question
         .request
         .messages()
-        .map(Message::to_text)
-        .map(Into::into)
+        .map(|message| message.to_text().into())
         .collect();
-    let order = messages[0]
-        .split(|letter: char| !letter.is_alphanumeric() && letter != '-')
-        .find(|word| word.starts_with("O-"));
-    let call = |tool: &str, arguments| Ok(Reply::calls(vec![Call::new("c", tool, arguments)]));
-    let (Some(order), true) = (order, messages[0].to_lowercase().contains("cancel")) else {
+    let mut words = messages[0].split(|letter: char| !letter.is_alphanumeric() && letter != '-');
+    let order = words.find(|word| word.starts_with("O-"))?.to_owned();
+    let wants_it = messages[0].to_lowercase().contains("cancel");
+    wants_it.then_some((messages, order))
+}
+
+fn call(tool: &str, arguments: Value) -> Result<Reply, ModelError> {
+    Ok(Reply::calls(vec![Call::new("c", tool, arguments)]))
+}
+
+/// An evolution on `shop` that may not learn from references.
+fn without_references(
+    folder: &Path,
+    model: fn(&Question) -> Result<Reply, ModelError>,
+    budget: usize,
+) -> Evolution {
+    let runner = Runner::new(
+        Store::open(folder).unwrap(),
+        Scripted::new("scripted", model).named("scripted"),
+    );
+    let env = load_environment("shop", &Default::default()).unwrap();
+    let mut evolution = Evolution::new(env, runner);
+    evolution.references = false;
+    evolution.budget = budget;
+    evolution.search_tasks = 96;
+    evolution
+}
+
+/// Calls well, but cancels without a look at the order unless it is told to look.
+fn hasty(question: &Question) -> Result<Reply, ModelError> {
+    let Some((messages, order)) = order_to_cancel(question) else {
         return Ok(Reply::text("I cannot."));
     };
     match messages.last().unwrap() {
@@ -165,48 +193,24 @@ fn hasty(question: &Question) -> Result<Reply, ModelError> {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_model_whose_successes_are_lucky_is_made_to_look_first() {
     let folder = tempfile::tempdir().unwrap();
-    let runner = Runner::new(
-        Store::open(folder.path()).unwrap(),
-        Scripted::new("hasty", hasty).named("hasty"),
-    );
-    let mut evolution = Evolution::new(
-        load_environment("shop", &Default::default()).unwrap(),
-        runner,
-    );
-    (
-        evolution.references,
-        evolution.budget,
-        evolution.search_tasks,
-    ) = (false, 400, 96);
+    let evolution = without_references(folder.path(), hasty, 400);
     let search = evolution
         .search(&mut Miner::default(), &mut |_| {})
         .await
         .unwrap();
-    let looks = search
-        .trials
-        .iter()
-        .find(|trial| trial.title == "read a record before changing it" && trial.kept);
+    let looks = |rule: RuleSummary| rule.id == "get-order-before-cancel-order";
     assert!(
-        looks.is_some_and(|trial| trial.paired.as_ref().unwrap().harm() < 0),
+        search.harness.rules().any(looks),
         "{}",
         json!(search.trials)
     );
+    let (before, after) = evolution.measure(&search.harness).await.unwrap();
+    assert!(Tally::of(&after).wrong_writes < Tally::of(&before).wrong_writes);
 }
 
 /// Looks at the order, and then cancels it whatever its status, unless it is refused.
 fn heedless(question: &Question) -> Result<Reply, ModelError> {
-    let messages: Vec<String> = question
-        .request
-        .messages()
-        .map(Message::to_text)
-        .map(Into::into)
-        .collect();
-    let mut words = messages[0].split(|letter: char| !letter.is_alphanumeric() && letter != '-');
-    let call = |tool: &str, arguments| Ok(Reply::calls(vec![Call::new("c", tool, arguments)]));
-    let (Some(order), true) = (
-        words.find(|word| word.starts_with("O-")),
-        messages[0].to_lowercase().contains("cancel"),
-    ) else {
+    let Some((messages, order)) = order_to_cancel(question) else {
         return Ok(Reply::text("I cannot."));
     };
     match messages.len() {
@@ -222,32 +226,72 @@ fn heedless(question: &Question) -> Result<Reply, ModelError> {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_model_that_looks_and_writes_anyway_gets_a_guard_on_the_record_and_recovers() {
     let folder = tempfile::tempdir().unwrap();
-    let runner = Runner::new(
-        Store::open(folder.path()).unwrap(),
-        Scripted::new("heedless", heedless).named("heedless"),
-    );
-    let mut evolution = Evolution::new(
-        load_environment("shop", &Default::default()).unwrap(),
-        runner,
-    );
-    (
-        evolution.references,
-        evolution.budget,
-        evolution.search_tasks,
-    ) = (false, 600, 96);
+    let evolution = without_references(folder.path(), heedless, 600);
     let search = evolution
         .search(&mut Miner::default(), &mut |_| {})
         .await
         .unwrap();
+    let guards = |rule: RuleSummary| rule.id == "cancel-order-needs-status";
     assert!(
-        search
-            .harness
-            .rules()
-            .any(|rule| rule.id == "cancel-order-needs-status"),
+        search.harness.rules().any(guards),
         "{}",
         json!(search.trials)
     );
     let (before, after) = evolution.measure(&search.harness).await.unwrap();
     assert!(Tally::of(&after).wrong_writes < Tally::of(&before).wrong_writes);
     assert!(snaffle_evolve::Recovery::of(&after).solved > 0);
+}
+
+/// Never looks and never declines. It guesses a refund's amount, and takes an email for a customer's id.
+fn careless(question: &Question) -> Result<Reply, ModelError> {
+    let messages: Vec<&Message> = question.request.messages().collect();
+    let request = messages[0].to_text().to_lowercase().replace("o-", "O-");
+    let word = |part: &str| {
+        let mut words = request.split_whitespace();
+        let found = words.find(|word| word.contains(part))?;
+        Some(found.trim_matches(|letter: char| !letter.is_alphanumeric()))
+    };
+    match (messages.len(), word("O-"), word("@").zip(word("555-"))) {
+        (1, Some(order), _) if request.contains("cancel") => {
+            call("cancel_order", json!({"order_id": order}))
+        }
+        (1, Some(order), _) if request.contains("refund") => {
+            call("refund_order", json!({"order_id": order, "amount": 1}))
+        }
+        (1, _, Some((email, phone))) => {
+            call("set_phone", json!({"customer_id": email, "phone": phone}))
+        }
+        _ => Ok(Reply::text("Done.")),
+    }
+}
+
+/// Keeps the calls of each solution that it is shown, and proposes nothing.
+#[derive(Default)]
+struct Reader(BTreeSet<String>);
+
+#[async_trait::async_trait]
+impl Proposer for Reader {
+    async fn propose(&mut self, evidence: Evidence<'_>) -> Result<Option<Edit>, Fault> {
+        for solution in evidence.solutions {
+            assert!(solution.success && !solution.wrong_write);
+            let calls = solution.exchanges.iter().map(|step| &*step.call.name);
+            self.0.insert(calls.collect::<Vec<_>>().join(" "));
+        }
+        Ok(None)
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn corrected_episodes_show_what_the_model_never_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let evolution = without_references(folder.path(), careless, 200);
+    let mut reader = Reader::default();
+    evolution.search(&mut reader, &mut |_| {}).await.unwrap();
+    let expected = [
+        "find_customer set_phone",
+        "get_order cancel_order",
+        "get_order decline",
+        "get_order refund_order",
+    ];
+    assert_eq!(Vec::from_iter(reader.0), expected);
 }

@@ -34,7 +34,7 @@ use self::identity::Identities;
 pub use self::models::{ModelSpecs, Models};
 use self::progress::Progress;
 use self::recording::Run;
-pub use self::reference::play_reference;
+pub use self::reference::{play_reference, play_replies};
 pub use self::remote::{Cast, Described, Job, Played, Worker, Workers};
 pub use self::rescoring::Rescored;
 use crate::{Environment, Fault, ModelError, Outcome, Task};

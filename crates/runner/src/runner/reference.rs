@@ -14,16 +14,30 @@ use crate::{Destination, Environment, Fault, Outcome, Task, World};
 /// Plays the task's reference replies bare, with no model and no store. `None` if it has none.
 pub async fn play_reference(env: &dyn Environment, task: &Task) -> Result<Option<Outcome>, Fault> {
     let script = match env.reference(task) {
-        Some(replies) => Script {
-            replies: Arc::new(Mutex::new(replies.into())),
-            follows_world: false,
-        },
+        Some(replies) => Script::of(replies),
         None if env.demonstrates(task) => Script {
             replies: Arc::default(),
             follows_world: true,
         },
         None => return Ok(None),
     };
+    play_script(env, task, script).await
+}
+
+/// Plays these replies in the same way. `None` if the task needs other models too.
+pub async fn play_replies(
+    env: &dyn Environment,
+    task: &Task,
+    replies: Vec<Reply>,
+) -> Result<Option<Outcome>, Fault> {
+    play_script(env, task, Script::of(replies)).await
+}
+
+async fn play_script(
+    env: &dyn Environment,
+    task: &Task,
+    script: Script,
+) -> Result<Option<Outcome>, Fault> {
     let Some(agent) = env.agent(task) else {
         return world_agent::play(env, task, Player::Reference(script))
             .await
@@ -51,6 +65,13 @@ pub(super) struct Script {
 }
 
 impl Script {
+    fn of(replies: Vec<Reply>) -> Self {
+        Self {
+            replies: Arc::new(Mutex::new(replies.into())),
+            follows_world: false,
+        }
+    }
+
     fn replies(&self) -> MutexGuard<'_, VecDeque<Reply>> {
         self.replies.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -82,9 +82,9 @@ impl Suite {
                 wrong_write,
             }),
             (Some(_), Some(score)) => Ok(AgentEnd::Scored(score)),
-            (Some(_), None) => Err(Fault::new(format!(
-                "the scorer {}",
-                gave_no_reward(&scored))).into()),
+            (Some(_), None) => {
+                Err(Fault::new(format!("the scorer {}", gave_no_reward(&scored))).into())
+            }
         }
     }
 
