@@ -1,6 +1,6 @@
 //! Rules that tie a call to what the conversation holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
 use snaffle_core::{Layer, ResultKind};
@@ -10,7 +10,7 @@ use super::corpus::{Corpus, ENOUGH, nearly_all};
 use super::draft::Draft;
 use super::shapes::{Feature, shape};
 use crate::Episode;
-use crate::provenance::{Slot, Use, count_tasks};
+use crate::provenance::{Slot, Use, count_tasks, slots};
 
 const AFTER_CONTENT: &str = "result and not result.empty and not result.failed";
 
@@ -23,6 +23,40 @@ struct Grounding<'e> {
 
 /// An argument that solutions always copy must be copied.
 pub(super) fn grounded_arguments(corpus: &Corpus, _: &Draft) -> Option<Change> {
+    rules_for(corpus, grounding)
+}
+
+/// The same for an able model, but only where it has made a value up. Its few solutions may not show every place that a
+/// value can come from, so any will do.
+pub(super) fn made_up_arguments(corpus: &Corpus, _: &Draft) -> Option<Change> {
+    let failures = corpus
+        .evidence
+        .history
+        .iter()
+        .filter(|episode| !episode.is_flawless());
+    let mut made_up = BTreeSet::new();
+    for episode in failures {
+        for slot in slots(std::slice::from_ref(episode)) {
+            let is_wrong =
+                |used: &Use| !used.is_grounded() || episode.exchanges[used.step].failed();
+            if slot.uses.iter().any(is_wrong) {
+                made_up.insert(slot.argument);
+            }
+        }
+    }
+    rules_for(corpus, |slot| {
+        let found = grounding(slot)?;
+        made_up.contains(slot.argument).then_some(Grounding {
+            source: "any",
+            ..found
+        })
+    })
+}
+
+fn rules_for<'e>(
+    corpus: &Corpus<'e>,
+    grounding: impl Fn(&Slot<'e>) -> Option<Grounding<'e>>,
+) -> Option<Change> {
     let mut groups: BTreeMap<Grounding, Vec<&Slot>> = BTreeMap::new();
     for slot in corpus.slots.iter().filter(|slot| !is_enumerated(slot)) {
         if let Some(grounding) = grounding(slot) {

@@ -263,7 +263,7 @@ fn for_able_models(corpus: &Corpus, draft: &Draft) -> Option<Change> {
         return None;
     }
     let mut ideas: Vec<Mine> = vec![
-        grounding::grounded_arguments,
+        grounding::made_up_arguments,
         order::read_first,
         order::prerequisites,
         records::record_guards,

@@ -344,9 +344,17 @@ impl<'e> Searcher<'e> {
         self.corrections
             .extend(self.evolution.env.as_ref(), tasks, history)
             .await?;
-        Ok(solutions::sound_successes(
-            &[history.clone(), self.corrections.episodes()].concat(),
-        ))
+        let mut episodes = self.corrections.episodes();
+        let corrected: BTreeSet<String> = episodes
+            .iter()
+            .map(|episode| episode.task.clone())
+            .collect();
+        // A success that needed a correction is shorter than that, and would be taken for the better solution.
+        let others = history
+            .iter()
+            .filter(|episode| !episode.success || !corrected.contains(&episode.task));
+        episodes.extend(others.cloned());
+        Ok(solutions::sound_successes(&episodes))
     }
 
     /// Moves to a harness under which the episodes so far would have gone otherwise.
