@@ -1,7 +1,9 @@
 """Running real coding agents, each with an empty environment, a fresh home and a made-up key.
 
 They run only where SNAFFLE_AGENTS names a folder that holds them. Give them a network namespace with nothing but
-loopback: see docs/proxy.md.
+loopback:
+
+    SNAFFLE_AGENTS=FOLDER unshare --map-root-user --net sh -c 'ip link set lo up && pytest tests/test_agent*.py'
 """
 
 import json

@@ -16,6 +16,11 @@
 //! let Repair::Repaired { name, arguments, .. } = repair else { panic!() };
 //! assert_eq!((name.as_str(), arguments), ("get_order", json!({"id": 7})));
 //! ```
+//!
+//! `Toolset::safe_prefix` says how much of a streaming reply can be shown. It never shrinks, and what it releases is a
+//! prefix of the text that `rescue` keeps. Prose, ordinary code and most JSON data are released within a word. From the
+//! first special token, or thing that opens like a call, the rest of the reply is held. It reads the whole text each
+//! time, so to ask after every delta keep a `Holdback`, which gives the same answers in one pass.
 
 mod cursor;
 mod fault;

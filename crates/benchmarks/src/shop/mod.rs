@@ -1,4 +1,15 @@
 //! `shop`: a store's back office, generated from a seed. The tools do not enforce the policy; the agent must.
+//!
+//! | Family | In every 24 | Request | Reference solution |
+//! |---|---|---|---|
+//! | `cancel` | 3 | cancel a pending order | `get_order`, `cancel_order` |
+//! | `redirect` | 3 | send a pending order elsewhere | `get_order`, `change_address` |
+//! | `refund` | 3 | refund a delivered order in full | `get_order`, `refund_order` |
+//! | `restock` | 3 | add stock to an active product | `get_product`, `restock` |
+//! | `phone` | 3 | change the phone of a customer known by email | `find_customer`, `set_phone` |
+//! | `latest` | 2 | cancel a customer's latest order | `find_customer`, `get_order`, `cancel_order` |
+//! | `swap` | 2 | swap the item of a customer's latest order | `find_customer`, `get_order`, `get_product`, `cancel_order`, `place_order` |
+//! | `declined` | 5 | one of the first four that the policy forbids, or one that no tool can do | a look-up if needed, `decline` |
 
 mod cases;
 mod office;

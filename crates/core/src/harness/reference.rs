@@ -18,7 +18,7 @@ use crate::skills::Retrieval;
 pub fn mechanism_reference() -> String {
     let mut page = String::from(
         "# Mechanism reference\n\n<!-- Generated from the source: UPDATE_DOCS=1 cargo test --workspace --test core -->\n\n\
-         Every key of `harness.toml`. [Harness folders](harness.md) explains how they work together.\n",
+         Every key of `harness.toml`. [Harness folders](../concepts/harness.md) explains how they work together.\n",
     );
     let tables = tables().map(|(name, schema)| (format!("`[{name}]`"), schema));
     let lists = [

@@ -8,7 +8,10 @@ use crate::support::*;
 
 #[test]
 fn the_reference_page_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/mechanisms.md");
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/reference/mechanisms.md"
+    );
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, mechanism_reference()).unwrap();
     }

@@ -1,4 +1,13 @@
 //! Ranking signs by how much commoner they are in failures than in successes.
+//!
+//! A sign is named if it is at least 1.5 times as common in failures as in successes, and beyond chance (Fisher's test,
+//! p ≤ 0.05). Each task counts once, however many trials it has. A sign that no success shows needs no test if it is a
+//! reply that could not run, is the scorer's own word, or marks half of the failures. Signs are ranked by the
+//! difference between their two rates, with the scorer's feedback last, and an episode may show several.
+//!
+//! A check fails if a reading tool's last answer is a brief one that no success of another task ends on, and that
+//! successes get past or that says so in words. Options are the values in a list from which the last action was taken,
+//! apart from those that most tasks are offered.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

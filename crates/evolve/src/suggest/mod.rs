@@ -2,6 +2,10 @@
 //!
 //! A few templates are fitted on some tasks, and counted on the others. There is no free search over conditions: on a
 //! few hundred runs it finds rules that look perfect on their own tasks and hold back one success in five on new ones.
+//!
+//! A template is kept if it flags failures in two tasks and disturbs no success. It may disturb up to 2% of successes,
+//! rounded up, if it flags three tasks, and failures three times as often. One that fails as a whole is tried for each
+//! tool, and may then disturb none.
 
 mod templates;
 

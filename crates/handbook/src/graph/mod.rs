@@ -1,4 +1,13 @@
 //! How units bear on each other: calls, shared state, and implementations of one interface.
+//!
+//! A register is one field of one type, one global, one key of either, or an environment variable. An access counts
+//! only if its object's type follows from imports, annotations, constructors and return types; all others are left out,
+//! so untyped code shows fewer. A key of a YAML or TOML section sets a field if the section is named after the type, as
+//! `agent` is after `AgentConfig`.
+//!
+//! Calls are resolved in the same way. A method of an unknown object is listed under "Uses" and "Used by" only if the
+//! tree defines its name once and the name has several words, as `compress_session` has. Other matches by name help to
+//! find stages and to rank, and `show` only counts them.
 
 mod names;
 mod registers;

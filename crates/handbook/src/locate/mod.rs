@@ -1,6 +1,18 @@
 //! From a request to the sites to change: by its words and meaning to units, and then along the ties of the best.
 //!
 //! `render/site/rank.js` ranks in the same way, and a test compares the two.
+//!
+//! The request is matched against every unit in three ways:
+//!
+//! - **Its words**, by stem and in any spelling (summarise, summarize; cfg, config), in the unit's name, body, file and
+//!   path.
+//! - **A vocabulary** of about 85 things that harnesses do. "Try again" also looks for `retry`, `backoff` and
+//!   `attempt`.
+//! - **Its meaning**, by an embedding of the unit's name, summary, comments, strings and identifiers.
+//!
+//! The 30 best units then pass their weight along calls, shared state and other implementations of the same name. The
+//! score is a weighted sum of 32 signals, which `tools/fit_handbook.py` fits to real commits and to requests in a
+//! user's words. The fewer of a request's words the code has, the more the vocabulary and the meaning count.
 
 mod answer;
 pub(crate) mod excerpt;

@@ -3,6 +3,10 @@
 //! If the candidate makes no difference, a session's arm is a coin toss that nothing about its outcome gives away. So
 //! four gamblers, who each start with 1, see an outcome and then bet on its arm. By Ville's inequality, the chance that
 //! one of them ever has `x` is at most `1 / x`, however often anyone looks, and in whatever order rewards arrive.
+//!
+//! A rollback takes an e-value of 10 for a lower score, 20 for more wrong writes, and 1,000 for missing rewards. If one
+//! arm's rewards go missing more often, its excess stands for failures of the candidate, or successes of the live
+//! harness, and the candidate must still lead by 1.64 standard errors, and by up to 2 more as the shares differ.
 
 use serde::{Deserialize, Serialize};
 use snaffle_store::{Assignment, CanaryState};

@@ -1,4 +1,4 @@
-//! An environment in another program, which speaks JSON lines. `docs/adapters.md` has the protocol.
+//! An environment in another program, which speaks JSON lines. `docs/reference/adapters.md` has the protocol.
 
 mod world;
 

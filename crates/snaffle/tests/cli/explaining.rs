@@ -4,7 +4,10 @@ use crate::support::{Project, Ran};
 
 #[test]
 fn the_command_reference_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/reference/commands.md"
+    );
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, snaffle::command_reference()).unwrap();
     }

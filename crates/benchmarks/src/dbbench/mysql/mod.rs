@@ -1,4 +1,28 @@
 //! A guarded SQLite database that behaves enough like MySQL for the benchmark.
+//!
+//! These follow MySQL:
+//!
+//! - Double quotes make a string, backslashes escape, and `#` starts a comment. A string or `[name]` in place of a
+//!   table is a syntax error, and so is an unquoted reserved word such as `Rank`.
+//! - Text compared with a number literal is read as a number (`'35 ewes' > 30`), while `MAX` and `ORDER BY` are
+//!   lexicographic.
+//! - `/` does not round, `||` is `OR`, and `1.50` is stored as written.
+//! - `SHOW TABLES`, `SHOW DATABASES`, `SHOW COLUMNS`, `DESCRIBE` and `INSERT IGNORE` work. So do `CONCAT`, `IF`,
+//!   `LEFT`, `RIGHT`, `LENGTH`, `CHAR_LENGTH`, `LOCATE`, `SUBSTRING_INDEX`, `REGEXP`, `FLOOR`, `CEIL`, `MOD`, `POW`,
+//!   `SQRT`, `YEAR`, `MONTH`, `DAY` and `GROUP_CONCAT … SEPARATOR`, beside SQLite's own functions.
+//!
+//! These do not:
+//!
+//! | | MySQL | Here |
+//! |---|---|---|
+//! | text comparison | ignores case and accents | ignores ASCII case, and only against a column |
+//! | table names | case-sensitive on Linux | not case-sensitive |
+//! | ungrouped columns beside an aggregate | an error | allowed |
+//! | text that is no number, compared with one in an `UPDATE` | an error | read as its leading number, or 0 |
+//! | text compared with `IN (1, 2)` or a computed number | as numbers | as text |
+//! | `SUM` and arithmetic on text | a float, `45.0` | an integer where all are, `45` |
+//! | `STR_TO_DATE`, `DATE_FORMAT`, `NOW`, `CONVERT`, `information_schema`, `TRUNCATE`, `INSERT … SET`, `ON DUPLICATE KEY`, `UPDATE … LIMIT` | work | an error |
+//! | error 1146 | names the database too | names only the table |
 
 mod dialect;
 mod error;

@@ -17,7 +17,7 @@ use crate::mechanisms::{Behaviour, Mechanism};
 use crate::verify::{self, Verdict};
 
 /// Keeps the agent on a graph of states. It cannot finish before it reaches a final one, and the evidence of a check
-/// goes stale at the next edit. [Runbooks](cost.md#runbooks) gives the keys of states, edges and checks.
+/// goes stale at the next edit. [Runbooks](runbooks.md) gives the keys of states, edges and checks.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Runbook {

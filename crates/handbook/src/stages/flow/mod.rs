@@ -1,5 +1,15 @@
 //! Following one request through an agent. Once the main loop is found, each other step is the function near that loop
 //! whose words fit the step best.
+//!
+//! The main loop is the loop, or the recursion, whose calls reach both a model call and a tool's execution most
+//! closely. A retry wrapper ranks behind it, and a handler that only relays a model's tool calls does not count. If
+//! nothing reaches both, the overview says that no loop was found. Folders of evaluations, benchmarks and experiments
+//! are searched only if the rest of the tree has no loop. If the loop leaves each round to another function, that is
+//! shown after it.
+//!
+//! Each other stage is the function near that loop whose name, documentation and body fit it best, by a built-in
+//! vocabulary. Prompt, parsing, permission, tool results and ending are named only where the body bears the name out,
+//! and are otherwise "not found".
 
 mod around;
 mod main_loop;
