@@ -37,8 +37,12 @@ pub(super) fn made_up_arguments(corpus: &Corpus, _: &Draft) -> Option<Change> {
     let mut made_up = BTreeSet::new();
     for episode in failures {
         for slot in slots(std::slice::from_ref(episode)) {
-            let is_wrong =
-                |used: &Use| !used.is_grounded() || episode.exchanges[used.step].failed();
+            let form = shape(&corpus.slots, slot.argument);
+            let is_misshapen = |used: &Use| {
+                form.as_ref()
+                    .is_some_and(|form| !form.is_match(&used.value))
+            };
+            let is_wrong = |used: &Use| !used.is_grounded() || is_misshapen(used);
             if slot.uses.iter().any(is_wrong) {
                 made_up.insert(slot.argument);
             }

@@ -28,7 +28,7 @@ use crate::{
 const MAX_TRIALS: usize = 100;
 /// With fewer successes of its own, the model is sampled for more.
 const SUCCESSES_TO_LEARN_FROM: usize = 3;
-/// Without references, this many tasks are played before the first edit, if that takes at most a third of the budget.
+/// Without references, this many tasks are played before the first edit, if that takes at most half of the budget.
 const TASKS_TO_LEARN_FROM: usize = 48;
 
 type Notify<'n> = &'n mut (dyn FnMut(Notice<'_>) + Send);
@@ -331,7 +331,7 @@ impl<'e> Searcher<'e> {
             standing.history.extend(masked(explored));
         } else if !self.is_mending {
             // A rule for each tool needs several solutions that use it.
-            let wanted = TASKS_TO_LEARN_FROM.min(evolution.budget / 3);
+            let wanted = TASKS_TO_LEARN_FROM.min(evolution.budget / 2);
             let more = wanted.saturating_sub(self.standing.spent);
             self.standing.widen_by(more).await?;
         }
