@@ -8,6 +8,7 @@ use snaffle_runner::Fault;
 use super::contest::Contest;
 use super::standing::Standing;
 use super::{Moved, moved};
+use crate::replay::Conditions;
 use crate::{Edit, Episode, Paired, gate};
 
 /// The most episodes in one try.
@@ -41,6 +42,10 @@ impl<'s> Workbench<'s> {
             allowance,
             spent: AtomicUsize::new(0),
         }
+    }
+
+    pub(crate) fn conditions(&self) -> &Conditions {
+        &self.standing.conditions
     }
 
     pub(crate) fn spent(&self) -> usize {

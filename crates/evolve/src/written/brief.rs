@@ -6,6 +6,10 @@ use crate::{Episode, Evidence, group_failures};
 
 const LINE_CHARS: usize = 400;
 
+pub(super) const SKILL_FORM: &str = "A skill is a file. Its `example` block, if it has one, is shown to the model as real turns:\n\
+    ````file skills/NAME/SKILL.md\n---\nname: NAME\ndescription: the words of the requests that it suits\n---\nWhat to do.\n\
+    ```example\nuser: A request.\ncall: TOOL {\"ARGUMENT\": \"VALUE\"}\nresult: What came back.\nassistant: Done.\n```\n````\n";
+
 pub(super) fn task(focus: Option<Layer>) -> String {
     let scope = match focus {
         Some(Layer::Contract) => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::json;
-use snaffle_core::{manifest_schema, mechanism_reference, shorten};
+use snaffle_core::{Enforcement, manifest_schema, mechanism_reference, shorten};
 use snaffle_harness::read_harness_files;
 use snaffle_runner::sandbox::Sandbox;
 use snaffle_runner::{Fault, run_command};
@@ -29,11 +29,14 @@ or answer from one task. If it is kept, you get another round.
 - `harness/` is the harness. Edit it in place. Nothing else that you change is kept.
 - `evidence.md` has the owner's policy if there is one, the findings, and failures beside successes.
 - `episodes/` has every episode whole, failures first, with what the scorer said. `agent.json` has the prompt and tools.
-- `rounds/` has each earlier edit, and what it won and lost.
+- From the second round on, `rounds/` has each earlier edit, and what it won and lost.
 - `handbook/` maps the harness, and the agent's source if it is known. Each `failures.md` links failures to sites.
 - `reference.md` and `harness.schema.json` describe `harness.toml`. `hooks.d.ts` describes `hooks/*.js`.
 - `./snaffle check harness` loads your edit. `./snaffle replay --harness harness` shows where it would step in.
 - `./try` has the model play training tasks with your edit, and shows what changed. It may take minutes.
+- A replay goes on with the recorded calls, so after the first step that a rule changes it is only a hint.
+- Calls are rewritten first and judged second. The first rule that refuses a call stops the whole reply, and the model \
+gets that rule's reason. Each new try costs a step.
 - A refusal should tell the model what to do next, or the model gives up.
 - End with one line on stdout that says what the edit does. If no edit would help, change nothing.
 ";
@@ -191,18 +194,8 @@ impl CommandProposer {
             .first()
             .map(|run| json!({"system": run.system, "tools": run.tools}));
         files.extend(agent.map(|agent| ("agent.json".to_owned(), format!("{agent:#}"))));
-        let mut episodes: Vec<&Episode> = evidence.runs.iter().chain(evidence.solutions).collect();
-        episodes.sort_by_key(|episode| (episode.is_flawless(), !episode.wrong_write));
-        for (place, episode) in episodes.into_iter().enumerate() {
-            let name = format!(
-                "episodes/{place:03}-{}.txt",
-                if episode.is_flawless() {
-                    "solved"
-                } else {
-                    "failed"
-                }
-            );
-            files.insert(name, brief::whole_transcript(episode));
+        for (name, episode) in named_episodes(evidence) {
+            files.insert(format!("episodes/{name}.txt"), brief::whole_transcript(episode));
         }
         for (round, trial) in (1..).zip(evidence.trials) {
             let fate = if trial.kept { "kept" } else { "refused" };
@@ -274,23 +267,46 @@ fn write_script(path: &Path, text: &str) -> std::io::Result<()> {
     snaffle_system::keep_for_owner(path)
 }
 
-/// The training episodes, for `replay`.
+/// Failures come first, and harm first among those. They count from 1, as the episodes of a store do.
+fn named_episodes<'e>(evidence: &Evidence<'e>) -> Vec<(String, &'e Episode)> {
+    let mut episodes: Vec<&Episode> = evidence.runs.iter().chain(evidence.solutions).collect();
+    episodes.sort_by_key(|episode| (episode.is_flawless(), !episode.wrong_write));
+    let name = |(number, episode): (usize, &'e Episode)| {
+        let fate = if episode.is_flawless() { "solved" } else { "failed" };
+        (format!("{number:03}-{fate}"), episode)
+    };
+    (1..).zip(episodes).map(name).collect()
+}
+
+/// The same episodes, for `replay`.
 fn records(evidence: &Evidence) -> Vec<Record> {
-    let record = |(place, episode): (usize, &crate::Episode)| {
+    let record = |(name, episode): (String, &Episode)| {
         let mut record = Record::default();
-        record.name = place.to_string();
+        record.name = name;
         record.task = Some(json!({"id": episode.task}));
         record.reward = Some(f64::from(episode.success));
         record.events = episode.transcript.events().to_vec();
         record
     };
-    evidence
-        .runs
-        .iter()
-        .chain(evidence.solutions)
-        .enumerate()
-        .map(record)
-        .collect()
+    named_episodes(evidence).into_iter().map(record).collect()
+}
+
+fn instructions(evidence: &Evidence) -> String {
+    let mut page = format!("{INSTRUCTIONS}\n{}\n", brief::SKILL_FORM);
+    let grants: Vec<String> = evidence.grants.iter().map(ToString::to_string).collect();
+    page += &format!("The owner has given these grants: [{}].\n", grants.join(", "));
+    if let Some(workbench) = evidence.workbench {
+        let conditions = workbench.conditions();
+        if let Some(steps) = conditions.max_steps {
+            page += &format!("An episode has {steps} steps.\n");
+        }
+        page += match conditions.enforcement {
+            Enforcement::None => "The model's server cannot constrain a retry.\n",
+            Enforcement::Schema | Enforcement::Full => "The model's server can constrain a retry.\n",
+        };
+        page += &format!("`./try` has {} episodes this round.\n", workbench.left());
+    }
+    page
 }
 
 #[async_trait]
@@ -310,11 +326,7 @@ impl Proposer for CommandProposer {
             return Ok(None);
         }
         let mut files = Self::evidence_files(&evidence);
-        let allowance = evidence.workbench.map_or(0, Workbench::left);
-        files.insert(
-            "INSTRUCTIONS.md".into(),
-            format!("{INSTRUCTIONS}\n`./try` has {allowance} episodes this round.\n"),
-        );
+        files.insert("INSTRUCTIONS.md".into(), instructions(&evidence));
         files.insert("reference.md".into(), mechanism_reference());
         files.insert(
             "harness.schema.json".into(),

@@ -16,10 +16,6 @@ const ANSWER_TOKENS: u32 = 1500;
 /// How many failures to show, and how many lines of each. The next is tried when the context is full.
 const DETAIL: [(usize, usize); 3] = [(4, 16), (2, 10), (1, 6)];
 
-const SKILL_FORM: &str = "A skill is a file. Its `example` block, if it has one, is shown to the model as real turns:\n\
-    ````file skills/NAME/SKILL.md\n---\nname: NAME\ndescription: the words of the requests that it suits\n---\nWhat to do.\n\
-    ```example\nuser: A request.\ncall: TOOL {\"ARGUMENT\": \"VALUE\"}\nresult: What came back.\nassistant: Done.\n```\n````\n";
-
 pub struct ModelProposer {
     runner: Runner,
     /// The tokens that it may still spend, input and output together.
@@ -121,7 +117,7 @@ fn prompt(evidence: &Evidence, focus: Option<Layer>, (contrasts, lines): (usize,
         );
     }
     if focus.is_none_or(|layer| layer == Layer::Skills) {
-        page += SKILL_FORM;
+        page += brief::SKILL_FORM;
     }
     page + "\nWrite one line that says what your edit does, then the edit in a fenced block."
 }

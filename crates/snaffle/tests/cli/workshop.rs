@@ -43,7 +43,7 @@ fn a_proposer_reads_the_policy_and_whole_failures_with_the_scorers_feedback() {
     );
     depot.project.write("policy.md", "Never ship on SUNDAYS.");
     let script = "echo '# seen' >> harness/harness.toml
-                  echo $(grep -oh SUNDAYS evidence.md) $(grep -ohE 'wrong write|SENT_TWICE|THE_END' episodes/000-failed.txt)";
+                  echo $(grep -oh SUNDAYS evidence.md) $(grep -ohE 'wrong write|SENT_TWICE|THE_END' episodes/001-failed.txt)";
     depot.project.write("propose.sh", script);
     assert_eq!(
         search(&depot, "--policy policy.md")["trials"][0]["title"],
