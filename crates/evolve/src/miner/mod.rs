@@ -13,6 +13,7 @@ mod hints;
 mod order;
 mod records;
 mod shapes;
+mod steps;
 mod symptoms;
 mod template;
 
@@ -230,16 +231,19 @@ fn mending(corpus: &Corpus, draft: &Draft) -> Change {
 fn for_queries(corpus: &Corpus, draft: &Draft) -> Option<Change> {
     let names = cards::quoted_names(corpus, draft)?;
     let mut change = examples::fixed(corpus, draft)?;
-    let steps: [Mine; 4] = [
+    let orders: [Mine; 4] = [
         order::prerequisites,
         order::once_only,
         finish::keep_going,
         order::no_repeats,
     ];
-    let steps = steps.iter().filter_map(|idea| idea(corpus, draft));
-    change
-        .rules
-        .extend([names].into_iter().chain(steps).flat_map(|part| part.rules));
+    let orders = orders.iter().filter_map(|idea| idea(corpus, draft));
+    change.rules.extend(
+        [names]
+            .into_iter()
+            .chain(orders)
+            .flat_map(|part| part.rules),
+    );
     change.title += ", with quoted names and the order of the calls";
     Some(change)
 }
@@ -263,6 +267,8 @@ fn for_able_models(corpus: &Corpus, draft: &Draft) -> Option<Change> {
         return None;
     }
     let mut ideas: Vec<Mine> = vec![
+        steps::first_step,
+        steps::next_step,
         grounding::made_up_arguments,
         order::read_first,
         order::prerequisites,

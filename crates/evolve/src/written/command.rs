@@ -195,7 +195,10 @@ impl CommandProposer {
             .map(|run| json!({"system": run.system, "tools": run.tools}));
         files.extend(agent.map(|agent| ("agent.json".to_owned(), format!("{agent:#}"))));
         for (name, episode) in named_episodes(evidence) {
-            files.insert(format!("episodes/{name}.txt"), brief::whole_transcript(episode));
+            files.insert(
+                format!("episodes/{name}.txt"),
+                brief::whole_transcript(episode),
+            );
         }
         for (round, trial) in (1..).zip(evidence.trials) {
             let fate = if trial.kept { "kept" } else { "refused" };
@@ -272,7 +275,11 @@ fn named_episodes<'e>(evidence: &Evidence<'e>) -> Vec<(String, &'e Episode)> {
     let mut episodes: Vec<&Episode> = evidence.runs.iter().chain(evidence.solutions).collect();
     episodes.sort_by_key(|episode| (episode.is_flawless(), !episode.wrong_write));
     let name = |(number, episode): (usize, &'e Episode)| {
-        let fate = if episode.is_flawless() { "solved" } else { "failed" };
+        let fate = if episode.is_flawless() {
+            "solved"
+        } else {
+            "failed"
+        };
         (format!("{number:03}-{fate}"), episode)
     };
     (1..).zip(episodes).map(name).collect()
@@ -294,7 +301,10 @@ fn records(evidence: &Evidence) -> Vec<Record> {
 fn instructions(evidence: &Evidence) -> String {
     let mut page = format!("{INSTRUCTIONS}\n{}\n", brief::SKILL_FORM);
     let grants: Vec<String> = evidence.grants.iter().map(ToString::to_string).collect();
-    page += &format!("The owner has given these grants: [{}].\n", grants.join(", "));
+    page += &format!(
+        "The owner has given these grants: [{}].\n",
+        grants.join(", ")
+    );
     if let Some(workbench) = evidence.workbench {
         let conditions = workbench.conditions();
         if let Some(steps) = conditions.max_steps {
@@ -302,7 +312,9 @@ fn instructions(evidence: &Evidence) -> String {
         }
         page += match conditions.enforcement {
             Enforcement::None => "The model's server cannot constrain a retry.\n",
-            Enforcement::Schema | Enforcement::Full => "The model's server can constrain a retry.\n",
+            Enforcement::Schema | Enforcement::Full => {
+                "The model's server can constrain a retry.\n"
+            }
         };
         page += &format!("`./try` has {} episodes this round.\n", workbench.left());
     }
