@@ -4,13 +4,15 @@ import csv
 import json
 import re
 import shutil
+import subprocess
 import threading
 
 import pytest
 import report_stores
-from conftest import ROOT, Upstream, shared, snaffle
+from conftest import ROOT, SNAFFLE, Upstream, shared, snaffle
 from playwright.sync_api import expect, sync_playwright
 from report_stores import imported, logged
+from servers import write_suite
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 HOSTILE = '=1+1</script><img src=x onerror="window.ran=1"><b>bold</b>'
@@ -332,3 +334,15 @@ def test_the_handbooks_site_leads_from_a_search_to_a_stage(page, tmp_path):
     page.get_by_label("Search").fill("greenhouse_tools")
     page.locator("main li a").first.click()
     expect(page.locator("main")).to_contain_text("Used by")
+
+
+def test_a_task_that_a_change_has_lost_opens_beside_the_baselines_episode(page, server, tmp_path):
+    tasks = [{"id": f"t{n}", "split": "test"} for n in range(2)]
+    for name, reward in {"main": 1, "change": 0}.items():
+        (tmp_path / name).mkdir()
+        write_suite(tmp_path / name, f'ask("Hello."); score({reward})', tasks=tasks)
+    suites = ["--env", "change/suite.toml", "--baseline-env", "main/suite.toml"]
+    subprocess.run([SNAFFLE, "compare", *suites, "--model", server.model], cwd=tmp_path, check=False)
+    page.goto(report_of(tmp_path))
+    page.locator('[data-change="lost"]').get_by_text("t0").click()
+    expect(page.get_by_label("beside").locator("option:checked")).to_contain_text(re.compile("main/.*solved"))

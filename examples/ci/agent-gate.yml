@@ -19,7 +19,10 @@ jobs:
           ref: ${{ github.event.pull_request.base.sha }}
           path: base
 
-      # Replace this with your own way to install Snaffle, and what the agent needs.
+      # Set the repository variable SNAFFLE_GIT to the address from which you cloned Snaffle.
+      - run: cargo install --locked --no-default-features --git "$SNAFFLE_GIT" snaffle
+        env:
+          SNAFFLE_GIT: ${{ vars.SNAFFLE_GIT }}
       - run: pip install -r new/requirements.txt
 
       # A request that the pull request has not changed is answered from the store, and costs nothing.

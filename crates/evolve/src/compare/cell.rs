@@ -18,6 +18,8 @@ const TASKS_PER_ERROR: usize = 10;
 pub(super) struct Plays {
     pub name: String,
     pub version: String,
+    pub env: String,
+    pub model: String,
     pub trials: Vec<Vec<Outcome>>,
 }
 
@@ -81,6 +83,8 @@ pub enum Role {
 pub struct Arm {
     pub name: String,
     pub version: String,
+    pub env: String,
+    pub model: String,
     #[serde(flatten)]
     pub totals: Side,
     pub usage: Usage,
@@ -106,6 +110,8 @@ impl Arm {
         Self {
             name: plays.name.clone(),
             version: plays.version.clone(),
+            env: plays.env.clone(),
+            model: plays.model.clone(),
             totals,
             usage,
             pass_k: (1..=trials).map(pass).collect(),

@@ -98,6 +98,8 @@ impl Contender {
         Ok(Plays {
             name: self.name.clone(),
             version: self.harness.version().to_owned(),
+            env: self.env.name().to_owned(),
+            model: self.runner.model_name().to_owned(),
             trials: plays,
         })
     }

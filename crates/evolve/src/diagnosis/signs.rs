@@ -357,6 +357,13 @@ pub(super) fn findings(feedback: &str, steps: &[Step]) -> Vec<Diagnosis> {
         };
         let words: Vec<&str> = topic
             .split_whitespace()
+            .map(|word| {
+                if word.parse::<u64>().is_ok() {
+                    "N"
+                } else {
+                    word
+                }
+            })
             .filter(is_plain)
             .take(2 * KIND_WORDS)
             .collect();

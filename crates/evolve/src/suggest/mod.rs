@@ -73,7 +73,7 @@ struct Bench<'e> {
     firings: BTreeMap<String, Firings>,
 }
 
-/// `is_active` leaves out the `mode = "observe"` of each rule.
+/// `is_active` leaves out the `mode = "observe"` of each rule, and extends `general`.
 pub fn suggest(episodes: &[Episode], is_active: bool) -> Result<Suggestions, Problems> {
     let mut bench = Bench {
         episodes,
@@ -130,15 +130,14 @@ pub fn suggest(episodes: &[Episode], is_active: bool) -> Result<Suggestions, Pro
             dropped: Some("it does not hold on all of the tasks"),
         });
     }
-    let advice = if is_active {
-        ""
+    // An active harness takes the place of the live one, which is `general` by default.
+    let opening = if is_active {
+        "description = \"Suggested by logs, and not proven.\"\nextends = \"general\""
     } else {
-        " Delete a rule's `mode` line to switch it on."
+        "description = \"Suggested by logs, and not proven. These rules only observe: `--active` writes them switched on.\""
     };
     Ok(Suggestions {
-        harness: Harness::from_manifest(&format!(
-            "format = 1\ndescription = \"Suggested by logs, and not proven.{advice}\"\n{manifest}"
-        ))?,
+        harness: Harness::from_manifest(&format!("format = 1\n{opening}\n{manifest}"))?,
         folds: FOLDS,
         episodes: all,
         held_out: bench.count(

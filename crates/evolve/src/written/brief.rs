@@ -112,6 +112,9 @@ pub(super) fn evidence(evidence: &Evidence, contrasts: usize, max_lines: usize) 
     page += &tools.concat();
     page += "\n## Failures, by the number of tasks\n";
     let groups = group_failures(evidence.runs);
+    if groups.is_empty() {
+        page += "None of the tasks that were played has failed.\n";
+    }
     page.extend(groups.iter().map(|group| {
         format!(
             "- {} tasks, {}: {}. Consider {}.\n",

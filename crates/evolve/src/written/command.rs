@@ -28,7 +28,8 @@ or answer from one task. If it is kept, you get another round.
 
 - `harness/` is the harness. Edit it in place. Nothing else that you change is kept.
 - `evidence.md` has the owner's policy if there is one, the findings, and failures beside successes.
-- `episodes/` has every episode whole, failures first, with what the scorer said. `agent.json` has the prompt and tools.
+- `episodes/` has every episode under this harness whole, failures first, with what the scorer said. A `solution` there \
+is a known way to solve a task, which the model may never have taken. `agent.json` has the prompt and tools.
 - From the second round on, `rounds/` has each earlier edit, and what it won and lost.
 - `handbook/` maps the harness, and the agent's source if it is known. Each `failures.md` links failures to sites.
 - `reference.md` and `harness.schema.json` describe `harness.toml`. `hooks.d.ts` describes `hooks/*.js`.
@@ -272,17 +273,21 @@ fn write_script(path: &Path, text: &str) -> std::io::Result<()> {
 
 /// Failures come first, and harm first among those. They count from 1, as the episodes of a store do.
 fn named_episodes<'e>(evidence: &Evidence<'e>) -> Vec<(String, &'e Episode)> {
-    let mut episodes: Vec<&Episode> = evidence.runs.iter().chain(evidence.solutions).collect();
-    episodes.sort_by_key(|episode| (episode.is_flawless(), !episode.wrong_write));
-    let name = |(number, episode): (usize, &'e Episode)| {
-        let fate = if episode.is_flawless() {
+    let mut runs: Vec<&Episode> = evidence.runs.iter().collect();
+    runs.sort_by_key(|run| (run.is_flawless(), !run.wrong_write));
+    let mut named = Vec::new();
+    for run in runs {
+        let fate = if run.is_flawless() {
             "solved"
         } else {
             "failed"
         };
-        (format!("{number:03}-{fate}"), episode)
-    };
-    (1..).zip(episodes).map(name).collect()
+        named.push((format!("{:03}-{fate}", named.len() + 1), run));
+    }
+    for solution in evidence.solutions {
+        named.push((format!("{:03}-solution", named.len() + 1), solution));
+    }
+    named
 }
 
 /// The same episodes, for `replay`.

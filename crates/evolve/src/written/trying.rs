@@ -78,7 +78,7 @@ fn answer(number: usize, tried: &Tried, left: usize) -> String {
             let before = paired.before.tokens();
             let after = paired.after.tokens();
             let totals = format!(
-                "Won {won}, lost {lost}, wrong writes {harm:+}, tokens {before} -> {after}.\n"
+                "Won {won}, lost {lost}, wrong writes {harm:+}, tokens {before} -> {after} with the unchanged tasks.\n"
             );
             (
                 totals + &episodes.iter().map(line).collect::<String>(),

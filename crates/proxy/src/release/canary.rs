@@ -43,6 +43,15 @@ impl Trial {
         store: &Store,
         settings: &Settings,
     ) -> Result<Self, Error> {
+        let kept: Vec<String> = plan.candidate.rules().map(|rule| rule.id).collect();
+        let mut dropped: Vec<String> = live.rules().map(|rule| rule.id).collect();
+        dropped.retain(|id| !kept.contains(id));
+        if !dropped.is_empty() {
+            (settings.log)(&format!(
+                "the canary's candidate lacks these rules of the live harness: {}",
+                dropped.join(", ")
+            ));
+        }
         let deployment = &settings.deployment;
         let conditions = json!({"harm_weight": plan.harm_weight, "model": deployment.name(), "deployment": deployment.describe()});
         let canary = store.open_canary(live.version(), plan.candidate.version(), &conditions)?;

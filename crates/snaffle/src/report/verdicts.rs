@@ -57,6 +57,13 @@ fn harness_names(evolutions: &[Value], comparisons: &[Value]) -> BTreeMap<String
         .iter()
         .flat_map(|comparison| items(&comparison["cells"]))
     {
+        // The names of such arms say more than which harness they have.
+        if ["env", "model"]
+            .iter()
+            .any(|field| cell["before"][field] != cell["after"][field])
+        {
+            continue;
+        }
         for arm in [&cell["after"], &cell["before"]] {
             names
                 .entry(text(&arm["version"]).to_owned())

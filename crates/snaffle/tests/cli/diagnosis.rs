@@ -256,6 +256,14 @@ fn a_template_that_disturbs_successes_is_not_suggested() {
         let suggested =
             project.run("diagnose --suggest --out h --json").json()["suggested"].clone();
         assert_eq!(suggested.as_array().unwrap().len(), rules, "{suggested}");
+        // A candidate for a canary must not lose what the live harness does.
+        project.run("diagnose --suggest --active --out active");
+        assert!(
+            project
+                .run("check ./active")
+                .stdout
+                .contains("schema_check")
+        );
     }
 }
 

@@ -70,21 +70,31 @@ pub(super) fn write(
     }
 }
 
+fn p_in_words(p: f64) -> String {
+    if p < 0.001 {
+        "< 0.001".to_owned()
+    } else {
+        format!("= {p:.3}")
+    }
+}
+
 fn explain(failure: Failure, cell: &Cell) -> String {
     match failure {
         Failure::Worse if cell.errors > 0 => {
             format!(
-                "the score is significantly lower if each error hides a loss (p = {:.3})",
-                cell.p_corrected
+                "the score is significantly lower if each error hides a loss (p {})",
+                p_in_words(cell.p_corrected)
             )
         }
         Failure::Worse => format!(
-            "the score is significantly lower (p = {:.3})",
-            cell.p_corrected
+            "the score is significantly lower (p {})",
+            p_in_words(cell.p_corrected)
         ),
         Failure::MoreWrongWrites => format!(
-            "wrong writes rise from {} to {} (p = {:.3})",
-            cell.before.totals.wrong_writes, cell.after.totals.wrong_writes, cell.harm_p_corrected
+            "wrong writes rise from {} to {} (p {})",
+            cell.before.totals.wrong_writes,
+            cell.after.totals.wrong_writes,
+            p_in_words(cell.harm_p_corrected)
         ),
         Failure::TooLittleRan
             if cell.tasks > 0 && cell.after.totals.crashes == cell.after.totals.episodes =>

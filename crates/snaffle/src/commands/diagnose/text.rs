@@ -138,14 +138,19 @@ pub fn describe_suggestions(found: &Suggestions, out: &Path) -> String {
             .map_or("kept".into(), |reason| format!("dropped: {reason}"));
         rows.push(row(&suggestion.name, suggestion.held_out, &fate));
     }
-    rows.push(row("any of them", found.held_out, ""));
+    rows.push(row("any of them", found.held_out, "kept or dropped"));
     let out = out.display();
-    let next = match found.harness.parts().count() {
-        0 => format!("No rule held, so {out} has none."),
+    let next = match found
+        .suggestions
+        .iter()
+        .filter(|suggestion| suggestion.dropped.is_none())
+        .count()
+    {
+        0 => format!("No rule held, so {out} has no new one."),
         rules => {
             format!(
                 "Wrote {} to {out}. See where they fire: snaffle replay --harness {out}",
-                counted(rules, "rule")
+                counted(rules, "suggestion")
             )
         }
     };

@@ -154,7 +154,8 @@ export function latestCells() {
   /** @type {Map<string, Cell>} */
   const cells = new Map();
   for (const cell of report.comparisons.flatMap((comparison) => comparison.cells)) {
-    cells.set(JSON.stringify([cell.role, cell.env, cell.model, cell.before.version, cell.after.version]), cell);
+    const { role, env, model, before, after } = cell;
+    cells.set(JSON.stringify([role, env, model, before.env, before.model, before.version, after.version]), cell);
   }
   return [...cells.values()];
 }
@@ -164,7 +165,8 @@ export function latestCells() {
  * @returns {Answer}
  */
 export function answerOfCell(cell) {
-  const sides = { before: runsOf(cell, cell.before.version), after: runsOf(cell, cell.after.version) };
+  const baseline = { env: cell.before.env ?? cell.env, model: cell.before.model ?? cell.model };
+  const sides = { before: runsOf(baseline, cell.before.version), after: runsOf(cell, cell.after.version) };
   const failure = cell.failures?.[0];
   /** @type {Pick<Answer, "verdict" | "tone" | "meaning">} */
   let outcome = { verdict: "No clear difference", tone: "soft", meaning: "the change in score could be chance" };

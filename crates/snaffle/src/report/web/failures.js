@@ -44,21 +44,23 @@ export function failuresOf(episodes) {
  */
 export function failureChart(all, series) {
   const failures = failuresOf(filtered(all));
+  const sizes = series.map(({ filter }) => filtered(filter).length);
   const rows = failures.slice(0, CHART_ROWS).map(({ kind }) => ({
     label: link(kind, "episodes", { ...all, failure: kind }),
-    bars: series.map(({ label, colour, filter }) => {
+    bars: series.map(({ label, colour, filter }, place) => {
       const query = { ...filter, failure: kind };
-      return { label, colour, count: filtered(query).length, href: address("episodes", query) };
+      const count = filtered(query).length;
+      return { label, colour, count, length: count / (sizes[place] || 1), href: address("episodes", query) };
     }),
   }));
-  const keys = series.map(({ label, colour, filter }) => ({
+  const keys = series.map(({ label, colour }, place) => ({
     colour,
-    label: `${label}: ${counted(filtered(filter).length, "episode")}`,
+    label: `${label}: ${counted(sizes[place], "episode")}`,
   }));
   return figure(
     "Causes of failure",
-    "The stored episodes that show each. One episode may show several.",
-    rows.length ? [barChart(rows), legend(keys)] : note("No episode shows a failure."),
+    "The episodes that show each, drawn as a share of their own side. One episode may show several.",
+    rows.length ? [legend(keys), barChart(rows)] : note("No episode shows a failure."),
     failures.length > CHART_ROWS && note(link("All causes, by run", "runs")),
   );
 }

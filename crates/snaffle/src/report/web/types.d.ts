@@ -201,12 +201,20 @@ interface Evolution {
   results: Result[];
 }
 
+interface Arm extends Side {
+  name: string;
+  version: string;
+  /** Comparisons that an earlier release stored have only the cell's. */
+  env?: string;
+  model?: string;
+}
+
 interface Cell extends Paired {
   role: "harness" | "without_layer" | "without_rule" | "same_twice" | "retrying" | "idle";
   env: string;
   model: string;
-  before: Side & { name: string; version: string };
-  after: Side & { name: string; version: string };
+  before: Arm;
+  after: Arm;
   points: number;
   interval: Interval;
   score_points: number;

@@ -3,7 +3,10 @@
 import { h, svg } from "report/dom.js";
 import { signed, toneOf, whole } from "report/words.js";
 
-/** @typedef {{ count: number, colour: string, label: string, href?: string }} Bar */
+/**
+ * A bar is as long as its count, unless it has a `length`.
+ * @typedef {{ count: number, length?: number, colour: string, label: string, href?: string }} Bar
+ */
 
 /** @param {{ colour: string, label: string }[]} series */
 export function legend(series) {
@@ -15,8 +18,8 @@ export function legend(series) {
  * @param {Bar} bar
  * @param {number} most
  */
-function barWithCount({ count, colour, label, href }, most) {
-  const width = `${(100 * count) / most}%`;
+function barWithCount({ count, length = count, colour, label, href }, most) {
+  const width = `${(100 * length) / most}%`;
   const shape = svg(
     "svg",
     { height: 13, "aria-hidden": true },
@@ -32,7 +35,7 @@ function barWithCount({ count, colour, label, href }, most) {
  * @param {{ label: Child, bars: Bar[] }[]} rows
  */
 export function barChart(rows) {
-  const most = Math.max(1, ...rows.flatMap((row) => row.bars.map((bar) => bar.count)));
+  const most = Math.max(0, ...rows.flatMap((row) => row.bars.map((bar) => bar.length ?? bar.count))) || 1;
   const cells = rows.map(({ label, bars }) => {
     const drawn = bars.map((bar) => barWithCount(bar, most));
     return [h("div", {}, label), h("div", {}, drawn)];

@@ -67,11 +67,12 @@ function canaryTiles(canary) {
   return tiles([
     {
       title: "Gain",
-      tone: toneOf(points),
+      tone: canary.state === "running" ? "soft" : toneOf(points),
       headline: `${signed(points)} points`,
       sentences: [
         `It solves ${whole(candidate.successes)} of ${counted(candidate.rewarded, "session")} with a reward.`,
         `The live harness solves ${whole(live.successes)} of ${whole(live.rewarded)}.`,
+        canary.state === "running" && "So far the difference could be chance.",
       ],
     },
     {
