@@ -86,11 +86,12 @@ impl EnvArgs {
     }
 
     pub fn cast(&self) -> Cast {
-        let mut options = EnvironmentOptions::default();
-        options.data = self.data.clone();
-        options.database = self.database.database.clone();
-        options.seed = self.seed;
-        options.solo = self.solo;
+        let options = EnvironmentOptions {
+            data: self.data.clone(),
+            database: self.database.database.clone(),
+            seed: self.seed,
+            solo: self.solo,
+        };
         Cast {
             envs: self.env.clone(),
             options,

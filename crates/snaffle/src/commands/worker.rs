@@ -33,9 +33,11 @@ pub async fn execute(args: WorkerArgs, global: &GlobalArgs) -> anyhow::Result<St
         Fault::new("a worker needs a server").with_hint("give --temporal HOST:PORT")
     })?;
     let queue = Queue::connect(&address, &args.queue.queue).await?;
-    let mut local = EnvironmentOptions::default();
-    local.data = args.data;
-    local.database = args.database.database;
+    let local = EnvironmentOptions {
+        data: args.data,
+        database: args.database.database,
+        ..Default::default()
+    };
     let worker = Worker::new(
         Store::open(&global.store).map_err(Fault::from)?,
         local,
