@@ -263,7 +263,8 @@ fn for_talkers(corpus: &Corpus, draft: &Draft) -> Option<Change> {
 /// forbidden, or stop there, so these rules win together. It can use a reason, so none of them refuses in silence.
 fn for_able_models(corpus: &Corpus, draft: &Draft) -> Option<Change> {
     let runs = corpus.evidence.runs;
-    if runs.iter().filter(|run| run.is_flawless()).count() < ENOUGH {
+    let successes = runs.iter().filter(|run| run.is_flawless()).count();
+    if successes < ENOUGH || draft.examples.is_some() {
         return None;
     }
     let mut ideas: Vec<Mine> = vec![
