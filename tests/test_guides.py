@@ -54,7 +54,9 @@ def gardener(request):
     if len(requests) == 1 or request["messages"][-1]["role"] == "tool":
         return say("Done.")
     task = next(task for task in read_tasks(ROOT / "examples/greenhouse") if task["request"] in requests[-1])
-    return call(**task["reference_replies"][0])
+    name, *values = task["expected"]
+    [schema] = [tool["function"]["parameters"] for tool in request["tools"] if tool["function"]["name"] == name]
+    return call(name, dict(zip(schema["properties"], values, strict=True)))
 
 
 def model(request):
@@ -62,6 +64,8 @@ def model(request):
     last = request["messages"][-1]
     if "water_bed" in json.dumps(request.get("tools")):
         return gardener(request)
+    if "get_weather" in json.dumps(request.get("tools")):
+        return call("get_weather", {})
     if "get_booking" in json.dumps(request.get("tools")):
         return hasty(request)
     if last["role"] == "tool":

@@ -107,7 +107,7 @@ def test_the_first_screen_gives_the_verdicts_own_figures(page, certified, screen
     expect(page.locator("h1")).to_contain_text("Certified")
     solved = f"solves {after['successes']} of {paired['tasks']} test tasks, up from {before['successes']}"
     expect(tile(page, "Gain")).to_contain_text(solved)
-    expect(tile(page, "Harm")).to_contain_text(f"{after['wrong_writes']} wrong write")
+    expect(tile(page, "Harm")).to_contain_text(f"{after['wrong_writes'] or 'No'} wrong write")
     expect(tile(page, "Tasks lost")).to_contain_text(f"more on {len(paired['won'])} tasks")
     expect(tile(page, "Cost")).to_contain_text(f"takes {tokens[1]:,.0f} tokens, up from {tokens[0]:,.0f}")
     for title in ("Gain", "Harm", "Tasks lost", "Cost"):
@@ -117,8 +117,8 @@ def test_the_first_screen_gives_the_verdicts_own_figures(page, certified, screen
     look_at_every_tab(page)
 
 
-def test_the_harm_leads_to_just_the_wrong_writes_and_blames_the_write(page, certified):
-    address, result = certified
+def test_the_harm_leads_to_just_the_wrong_writes_and_blames_the_write(page, losing):
+    address, result = losing
     page.goto(address)
     tile(page, "Harm").locator("a").click()
     expect(page.locator("tbody tr")).to_have_count(result["test"]["paired"]["after"]["wrong_writes"])
@@ -345,4 +345,4 @@ def test_a_task_that_a_change_has_lost_opens_beside_the_baselines_episode(page, 
     subprocess.run([SNAFFLE, "compare", *suites, "--model", server.model], cwd=tmp_path, check=False)
     page.goto(report_of(tmp_path))
     page.locator('[data-change="lost"]').get_by_text("t0").click()
-    expect(page.get_by_label("beside").locator("option:checked")).to_contain_text(re.compile("main/.*solved"))
+    expect(page.locator(".beside")).to_contain_text(re.compile("solved · main/.*failed · change/"))
