@@ -1,13 +1,15 @@
-"""Writes tasks.jsonl: each function of library.py with one planted bug that its tests catch, among two sound ones."""
+"""Writes tasks.jsonl: each function with one planted bug that its tests catch, among two sound ones."""
 
 import inspect
 import json
 import random
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import library
+import practice
 
 MOST_FOR_A_FUNCTION = 5
 SLIPS = [
@@ -35,18 +37,18 @@ def fails(source: str, asserts: str) -> bool:
     return False
 
 
-def tasks_for(name: str, draw: random.Random) -> Iterator[dict[str, Any]]:
-    function = getattr(library, name)
-    calls = {f"{name}({', '.join(map(repr, case))})": function(*case) for case in library.CASES[name]}
+def tasks_for(module: ModuleType, name: str, split: str, draw: random.Random) -> Iterator[dict[str, Any]]:
+    function = getattr(module, name)
+    calls = {f"{name}({', '.join(map(repr, case))})": function(*case) for case in module.CASES[name]}
     asserts = "".join(f"assert {call} == {value!r}\n" for call, value in calls.items())
     broken = [source for source in with_one_slip(inspect.getsource(function)) if fails(source, asserts)]
     for number, source in enumerate(draw.sample(broken, min(len(broken), MOST_FOR_A_FUNCTION))):
-        others = draw.sample([other for other in library.CASES if other != name], 2)
-        sources = [source, *(inspect.getsource(getattr(library, other)) for other in others)]
+        others = draw.sample([other for other in module.CASES if other != name], 2)
+        sources = [source, *(inspect.getsource(getattr(module, other)) for other in others)]
         draw.shuffle(sources)
         yield {
             "id": f"{name}-{number}",
-            "split": "test",
+            "split": split,
             "request": f"The function {name} in util.py has a bug. Fix it, so that `python3 test_util.py` passes.",
             "files": {
                 "util.py": "\n\n".join(sources),
@@ -57,7 +59,8 @@ def tasks_for(name: str, draw: random.Random) -> Iterator[dict[str, Any]]:
 
 def main() -> None:
     draw = random.Random(0)
-    tasks = [task for name in library.CASES for task in tasks_for(name, draw)]
+    tasks = [task for name in library.CASES for task in tasks_for(library, name, "test", draw)]
+    tasks += [task for name in practice.CASES for task in tasks_for(practice, name, "train", draw)]
     Path(__file__).with_name("tasks.jsonl").write_text("".join(json.dumps(task) + "\n" for task in tasks))
 
 
