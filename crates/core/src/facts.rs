@@ -126,6 +126,8 @@ pub(crate) struct Facts {
     turn_start: usize,
     /// Replies in a row that were handed on with no call.
     pub replies_without_call: u32,
+    /// The file of the model's latest edit since the user spoke, even if that was held back.
+    pub file_being_edited: Option<String>,
     pub called: Table,
     pub vars: Table,
     pub records: Table,
@@ -160,6 +162,7 @@ impl Facts {
             speeches: Vec::new(),
             turn_start: 0,
             replies_without_call: 0,
+            file_being_edited: None,
             called: Arc::new(
                 setup
                     .tools
@@ -181,6 +184,15 @@ impl Facts {
         self.profile.use_of(call).map(|used| used.role)
     }
 
+    /// The file of a call that replaces an old text. One with no old text makes a new file.
+    pub fn edited_path<'c>(&'c self, call: &'c Call) -> Option<&'c str> {
+        let used = self.profile.use_of(call)?;
+        if used.role != ToolRole::Edit || used.text(Meaning::OldText)?.is_empty() {
+            return None;
+        }
+        used.text(Meaning::Path)
+    }
+
     pub fn steps_left(&self) -> Option<u32> {
         self.max_steps.map(|limit| limit.saturating_sub(self.steps))
     }
@@ -199,6 +211,7 @@ impl Facts {
 
     pub fn add_user_turn(&mut self, text: &str) {
         self.workspace.start_request(text);
+        self.file_being_edited = None;
         let text: Arc<str> = text.into();
         self.user_turns.push(text.clone());
         self.speeches.push(Speech {
@@ -273,6 +286,8 @@ pub(crate) struct Context<'a> {
     pub tool: Option<&'a str>,
     pub call: Option<&'a Call>,
     pub reply: Option<&'a Reply>,
+    /// The calls that were refused earlier in this turn.
+    pub refused: &'a [Call],
     pub fires: u32,
     pub detail: Option<&'a str>,
     pub value: Option<&'a serde_json::Value>,
@@ -285,6 +300,7 @@ impl<'a> Context<'a> {
             tool: None,
             call: None,
             reply: None,
+            refused: &[],
             fires: 0,
             detail: None,
             value: None,

@@ -1,4 +1,12 @@
 //! Masking well-known forms of secret in text that leaves the store: reports, exports, logs and proposers' evidence.
+//!
+//! These become `[masked]`:
+//!
+//! - the API keys of well-known providers, JSON Web Tokens, `Authorization` values and private keys;
+//! - a password in a URL;
+//! - the value of a variable, field, XML element or flag with a name like `password`, `secret`, `api_key` or
+//!   `GITHUB_TOKEN`, also if it is a list of strings. Under the bare name `token`, a value is masked from 12
+//!   characters on.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;

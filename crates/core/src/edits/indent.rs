@@ -22,7 +22,7 @@ struct Quotation<'a> {
     actual: &'a str,
 }
 
-fn indent_of(line: &str) -> &str {
+pub(super) fn indent_of(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 

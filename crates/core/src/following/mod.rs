@@ -98,6 +98,11 @@ impl Workspace {
         outcome: ToolResult,
     ) {
         let changed = self.after_change(profile, used);
+        // An edit of a file that may have changed unseen gives a better guess at it, and no certainty.
+        let is_guess = used.role == ToolRole::Edit
+            && used
+                .text(Meaning::Path)
+                .is_some_and(|path| self.current(path).is_none());
         for change in &activity.changes {
             self.forget(&change.path);
             if self.needs_testing(change, false) {
@@ -109,7 +114,7 @@ impl Workspace {
         }
         for (path, file) in changed {
             self.keep(&path, file);
-            if may_be_rewritten(profile, used) {
+            if is_guess || may_be_rewritten(profile, used) {
                 self.forget(&path);
             }
         }
@@ -139,7 +144,7 @@ impl Workspace {
                 used.text(Meaning::Content).map(KnownFile::whole)
             }
             (ToolRole::Edit, Some(path)) => self
-                .current(path)
+                .last_seen(path)
                 .and_then(|file| after_edit(profile, used, file)),
             _ => None,
         };

@@ -82,7 +82,7 @@ fn default_refusal() -> String {
 }
 
 fn default_withdrawal() -> String {
-    "(Please disregard the above: that step was not run.)".into()
+    "(Please disregard the above.)".into()
 }
 
 /// Reads the manifest and the rules that are sound, and adds what is not to `problems`.

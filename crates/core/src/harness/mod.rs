@@ -32,6 +32,9 @@ pub struct Harness {
     pub(crate) rules: Vec<Rule>,
 
     pub(crate) has_runbook: bool,
+    guards_calls: bool,
+    guards_totals: bool,
+    holds_text: bool,
     /// Finds skills by their place in `rules`.
     pub(crate) index: Index,
 }
@@ -173,6 +176,11 @@ impl Harness {
         Ok(Self {
             files,
             has_runbook,
+            guards_calls: rules.iter().any(Rule::guards_calls),
+            guards_totals: rules.iter().any(Rule::guards_totals),
+            holds_text: manifest
+                .hold_text
+                .unwrap_or_else(|| rules.iter().any(Rule::guards_each_call)),
             version: format!("{:.16x}", hash.finalize()),
             manifest,
             rules,
@@ -300,27 +308,17 @@ impl Harness {
     /// Whether a guard stands between the model's calls and the client. A runbook that knows no finishing call only
     /// guards the last word.
     pub fn guards_calls(&self) -> bool {
-        self.rules.iter().any(Rule::guards_calls)
+        self.guards_calls
     }
 
     /// Whether a guard may judge a call by a running total, which a hook's state or `called` keeps.
     pub fn guards_totals(&self) -> bool {
-        let reads_totals = |rule: &Rule| rule.mechanism == "hook" || rule.source.contains("called");
-        self.rules
-            .iter()
-            .any(|rule| rule.guards_calls() && reads_totals(rule))
+        self.guards_totals
     }
 
     /// Whether a streaming client gets a reply's text only once the reply has been judged.
     pub fn holds_text(&self) -> bool {
-        let judges_each_call = |rule: &Rule| {
-            rule.is_guard()
-                && rule.controls.mode == Mode::Apply
-                && matches!(rule.behaviour, Behaviour::Realization(_))
-        };
-        self.manifest
-            .hold_text
-            .unwrap_or_else(|| self.rules.iter().any(judges_each_call))
+        self.holds_text
     }
 
     /// What the client is told when the model has found nothing that the rules allow.

@@ -33,10 +33,10 @@ pub fn mechanism_reference() -> String {
         .chain(tables)
         .chain(lists)
     {
-        page += &format!("\n## {title}\n{}", key_table(schema.as_value()));
+        page += &format!("\n## {title}\n{}", key_list(schema.as_value()));
     }
-    page += "\n## Variables\n\n| Name | Value |\n|---|---|\n";
-    page.extend(VARIABLES.map(|(name, meaning)| format!("| `{name}` | {meaning} |\n")));
+    page += "\n## Variables\n\n";
+    page.extend(VARIABLES.map(|(name, meaning)| format!("- `{name}`: {meaning}\n")));
     let mut section = String::new();
     for entry in CATALOGUE {
         let layer = layer_of(entry);
@@ -46,12 +46,11 @@ pub fn mechanism_reference() -> String {
         }
         let schema = (entry.schema)();
         let summary = description(schema.as_value());
-        let keys = key_table(schema.as_value());
-        page += &format!(
-            "\n### `{}`\n\n{summary}\n{keys}\n```toml\n[[rule]]\n{}\n```\n",
-            entry.name,
-            example(entry)
-        );
+        let keys = key_list(schema.as_value());
+        page += &format!("\n### `{}`\n\n{summary}\n{keys}", entry.name);
+        if !entry.example.is_empty() {
+            page += &format!("\n```toml\n[[rule]]\n{}\n```\n", example(entry));
+        }
     }
     page
 }
@@ -146,30 +145,30 @@ fn description(schema: &Value) -> String {
         .replace('\n', " ")
 }
 
-fn key_table(schema: &Value) -> String {
+fn key_list(schema: &Value) -> String {
     let Some(keys) = schema["properties"]
         .as_object()
         .filter(|keys| !keys.is_empty())
     else {
         return String::new();
     };
-    let mut table = String::from("\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n");
+    let mut list = String::from("\n");
     for (name, key) in keys {
         let required = schema["required"]
             .as_array()
             .is_some_and(|required| required.iter().any(|other| other == name));
         let default = match &key["default"] {
-            _ if required => "required".to_owned(),
+            _ if required => ", required".to_owned(),
             Value::Null => String::new(),
-            value => format!("`{value}`"),
+            value => format!(", default `{value}`"),
         };
-        table += &format!(
-            "| `{name}` | {} | {default} | {} |\n",
+        list += &format!(
+            "- `{name}` ({}{default}): {}\n",
             type_name(key),
             description(key)
         );
     }
-    table
+    list
 }
 
 fn type_name(key: &Value) -> String {

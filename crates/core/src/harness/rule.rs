@@ -173,6 +173,17 @@ impl Rule {
             && !matches!(&self.behaviour, Behaviour::Runbook(runbook) if runbook.finish.is_none() || runbook.give_up.is_some())
     }
 
+    pub fn guards_totals(&self) -> bool {
+        self.guards_calls() && (self.mechanism == "hook" || self.source.contains("called"))
+    }
+
+    /// Unlike a runbook, which guards only the finish.
+    pub fn guards_each_call(&self) -> bool {
+        self.is_guard()
+            && self.controls.mode == Mode::Apply
+            && matches!(self.behaviour, Behaviour::Realization(_))
+    }
+
     /// Reads one `[[rule]]` table, or says everything that is wrong with it.
     pub fn parse(mut table: toml::Table) -> Result<Self, Vec<String>> {
         let Some(toml::Value::String(name)) = table.remove("use") else {
@@ -222,12 +233,12 @@ impl Rule {
             .map_err(|cause| causes.push(cause))
             .ok();
         match (controls, built) {
-            (Some(controls), Some((behaviour, effect_grants))) if causes.is_empty() => Ok(Self {
+            (Some(controls), Some(built)) if causes.is_empty() => Ok(Self {
                 id: controls.id.clone().unwrap_or(id),
                 mechanism: entry.name,
                 controls,
-                behaviour,
-                effect_grants,
+                behaviour: built.behaviour,
+                effect_grants: built.grants,
                 source,
                 line: 0,
                 is_inherited: false,

@@ -7,7 +7,7 @@ use super::{Harness, Problems};
 
 const GENERAL: &str = include_str!("../../harnesses/general/harness.toml");
 const SAVERS: &str = include_str!("../../harnesses/lean/savers.toml");
-const RUNBOOK: &str = include_str!("../../harnesses/coding/runbook.toml");
+const CODING: &str = include_str!("../../harnesses/coding/rules.toml");
 
 /// The value of `extends`.
 #[derive(Deserialize, JsonSchema)]
@@ -45,8 +45,8 @@ pub(super) fn manifest_of(name: &str) -> Option<String> {
             SAVERS,
         )),
         "coding" => Some(extending_general(
-            "`general`, and no finishing before the tests pass.",
-            RUNBOOK,
+            "`general`, an easier way to edit for small models, and no finishing before the tests pass.",
+            CODING,
         )),
         _ => None,
     }

@@ -81,13 +81,16 @@ pub(crate) trait Mechanism: DeserializeOwned + JsonSchema {
     }
 }
 
-type Built = Result<(Behaviour, Vec<Grant>), String>;
+pub(crate) struct Built {
+    pub behaviour: Behaviour,
+    pub grants: Vec<Grant>,
+}
 
 pub(crate) struct Entry {
     pub name: &'static str,
     pub example: &'static str,
     pub schema: fn() -> schemars::Schema,
-    pub build: fn(toml::Table) -> Built,
+    pub build: fn(toml::Table) -> Result<Built, String>,
 }
 
 const fn entry<M: Mechanism>() -> Entry {
@@ -100,7 +103,8 @@ const fn entry<M: Mechanism>() -> Entry {
                 .try_into()
                 .map_err(|error: toml::de::Error| error.to_string())?;
             let grants = mechanism.grants();
-            Ok((mechanism.build()?, grants))
+            let behaviour = mechanism.build()?;
+            Ok(Built { behaviour, grants })
         },
     }
 }
@@ -118,6 +122,7 @@ pub(crate) static CATALOGUE: &[Entry] = &[
     entry::<realization::PatchFormat>(),
     entry::<realization::EditCheck>(),
     entry::<realization::PlaceholderCheck>(),
+    entry::<realization::WholeFunctions>(),
     entry::<realization::RewriteArgument>(),
     entry::<realization::QuoteNames>(),
     entry::<realization::SnapToChoices>(),

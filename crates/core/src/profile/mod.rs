@@ -146,6 +146,16 @@ impl Profile {
         }
     }
 
+    /// A call of the one tool that has this role and the first of these arguments.
+    pub fn call_of(&self, id: &str, role: ToolRole, values: &[(Meaning, String)]) -> Option<Call> {
+        let (name, shape) = self.only_tool(role, values[0].0)?;
+        let mut arguments = serde_json::Map::new();
+        for (meaning, text) in values {
+            arguments.insert(shape.argument(*meaning)?.to_owned(), text.as_str().into());
+        }
+        Some(Call::new(id, name, arguments.into()))
+    }
+
     pub fn use_of<'c>(&'c self, call: &'c Call) -> Option<ToolUse<'c>> {
         let shape = match self.shape_of(&call.name) {
             Some(shape) => Cow::Borrowed(shape),

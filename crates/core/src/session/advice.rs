@@ -4,10 +4,17 @@ use super::{Session, SessionError, Step};
 use crate::advice::key;
 use crate::{Event, Input};
 
+/// An input that waits for a helper's answer.
+#[derive(Clone)]
+pub(super) struct Suspended {
+    waiting: Input,
+    question: String,
+}
+
 impl Session {
     pub(super) fn advance_with_helper(&mut self, input: Input) -> Result<Step, SessionError> {
         let input = match (input, self.suspended.take()) {
-            (Input::Advice(reply), Some((waiting, question))) => {
+            (Input::Advice(reply), Some(Suspended { waiting, question })) => {
                 let answer = reply
                     .as_ref()
                     .filter(|reply| !reply.cut_off)
@@ -19,9 +26,13 @@ impl Session {
                 });
                 waiting
             }
-            (Input::Messages(more), Some((Input::Messages(earlier), _))) => {
-                Input::Messages([earlier, more].concat())
-            }
+            (
+                Input::Messages(more),
+                Some(Suspended {
+                    waiting: Input::Messages(earlier),
+                    ..
+                }),
+            ) => Input::Messages([earlier, more].concat()),
             (input, _) => input,
         };
         let mut trial = self.clone();
@@ -30,7 +41,10 @@ impl Session {
             *self = trial;
             return Ok(step);
         };
-        self.suspended = Some((input, question.clone()));
+        self.suspended = Some(Suspended {
+            waiting: input,
+            question: question.clone(),
+        });
         Ok(Step::Consult(question))
     }
 }

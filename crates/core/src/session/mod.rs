@@ -74,8 +74,7 @@ pub struct Session {
     given_notes: HashSet<String>,
     /// Why replies were refused, where the client must not read that.
     given_reasons: Vec<Arc<str>>,
-    /// The input that waits for a helper's answer, and the question.
-    suspended: Option<(Input, String)>,
+    suspended: Option<advice::Suspended>,
     /// A reply that the harness is answering in part.
     split_reply: Option<split_reply::SplitReply>,
     archive: recall::Archive,

@@ -110,7 +110,7 @@ impl Session {
             .archive
             .tool
             .iter()
-            .map(|(name, _)| name)
+            .map(|tool| &tool.name)
             .filter(|name| self.facts.tool(name).is_none());
         let names = tools.iter().map(|tool| &tool.name).chain(recall);
         let shown: Vec<Tool> = names.filter_map(|name| amended(name)).collect();

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::recorder::{Act, Recorder};
 use super::regulate::Note;
-use super::retry::Veto;
+use super::retry::{Culprit, Veto};
 use super::{Session, Steering, Step};
 use crate::facts::Context;
-use crate::harness::rule::Exhausted;
-use crate::harness::rule::PlacedRule;
+use crate::harness::rule::{Exhausted, PlacedRule};
 use crate::mechanisms::{Behaviour, Realize, Verdict};
 use crate::{Call, Effect, Event, Fate, Harness, Reply};
 
@@ -18,10 +17,15 @@ impl Session {
         self.takes_back = true;
         self.facts.hook_states.save();
         let mut mended = reply.clone();
-        if let Some(veto) = self
-            .judge(&mut mended)
-            .or_else(|| self.guard_finish(&mended))
+        let veto = self.judge(&mut mended);
+        if let Some(path) = mended
+            .calls
+            .iter()
+            .find_map(|call| self.facts.edited_path(call))
         {
+            self.facts.file_being_edited = Some(path.to_owned());
+        }
+        if let Some(veto) = veto.or_else(|| self.guard_finish(&mended)) {
             return self.refuse(reply, veto);
         }
         self.remove_quotes(&mut mended);
@@ -85,7 +89,7 @@ impl Session {
             self.recorder.covers(rule, &context)
                 && self.recorder.refuse_unjudged(rule, &context, call, &reason)
         });
-        let call = Some((position, call.clone()));
+        let call = Some(Culprit::new(position, call));
         applied.then_some(Veto::explained(reason, call))
     }
 
@@ -139,6 +143,11 @@ impl Session {
         self.steering.retry >= self.harness.manifest.retries
     }
 
+    fn why_no_retry(&self) -> Option<&'static str> {
+        self.retries_are_spent()
+            .then_some("the turn's retries are spent")
+    }
+
     fn mend_calls(
         &mut self,
         rule: PlacedRule,
@@ -147,15 +156,14 @@ impl Session {
     ) -> Option<Veto> {
         let context = Context {
             reply: Some(reply),
+            refused: &self.steering.avoid,
             ..Context::new(&self.facts)
         };
         // The controls come second, since they may be about one call, and most rules have nothing to say here.
         let mended = mechanism.mend_calls(&context, reply)?;
         self.recorder.consult(rule, context, |_| Ok(Some(())))?;
         if let Some(reason) = self.repair_beyond_hooks(&reply.calls, &mended.calls) {
-            let withheld = self
-                .retries_are_spent()
-                .then_some("the turn's retries are spent");
+            let withheld = self.why_no_retry();
             let applied = self.recorder.fire(
                 rule,
                 context,
@@ -164,7 +172,8 @@ impl Session {
                     ..Act::new(Effect::Veto, &reply, &reason)
                 },
             );
-            return applied.then(|| Veto::explained(reason, Some((0, reply.calls[0].clone()))));
+            return applied
+                .then(|| Veto::explained(reason, Some(Culprit::new(0, &reply.calls[0]))));
         }
         if self
             .recorder
@@ -183,6 +192,7 @@ impl Session {
     ) -> Option<Veto> {
         let context = Context {
             reply: Some(reply),
+            refused: &self.steering.avoid,
             ..Context::new(&self.facts)
         };
         let retry = rule.controls.retry;
@@ -206,17 +216,13 @@ impl Session {
             },
             Verdict::GoOn { reason, stand_in } => Veto {
                 retry,
-                stand_in,
-                takes_back: false,
-                ..Veto::explained(reason, None)
+                ..Veto::going_on(reason, stand_in, None)
             },
             Verdict::Warn(_) => return None,
         };
         veto.reason = self.recorder.word(rule, context, &veto.reason);
         // Text runs nothing, so in the end it is always handed on.
-        let withheld = self
-            .retries_are_spent()
-            .then_some("the turn's retries are spent");
+        let withheld = self.why_no_retry();
         self.recorder
             .fire(
                 rule,
@@ -239,6 +245,7 @@ impl Session {
         let call = &reply.calls[position];
         let context = Context {
             reply: Some(reply),
+            refused: &self.steering.avoid,
             ..Context::new(&self.facts).about(call)
         };
         let verdict = if rule.is_guard() {
@@ -246,7 +253,7 @@ impl Session {
                 Ok(verdict) => verdict,
                 Err(reason) => {
                     let applied = self.recorder.refuse_unjudged(rule, &context, call, &reason);
-                    let call = Some((position, call.clone()));
+                    let call = Some(Culprit::new(position, call));
                     let veto = Veto::explained(reason, call);
                     return applied.then_some(veto);
                 }
@@ -285,10 +292,19 @@ impl Session {
                 applied.then(|| Veto {
                     narrowing,
                     retry: rule.controls.retry,
-                    ..Veto::explained(reason, Some((position, call.clone())))
+                    ..Veto::explained(reason, Some(Culprit::new(position, call)))
                 })
             }
-            Verdict::GoOn { .. } => None,
+            Verdict::GoOn { reason, stand_in } => {
+                let reason = self.recorder.word(rule, context, &reason);
+                let act = Act {
+                    withheld: self.why_no_retry(),
+                    ..Act::new(Effect::Veto, call, &reason)
+                };
+                let applied = self.recorder.fire(rule, context, act);
+                applied
+                    .then(|| Veto::going_on(reason, stand_in, Some(Culprit::new(position, call))))
+            }
             Verdict::Warn(warning) => {
                 let text = self.recorder.word(rule, context, &warning);
                 self.notes.push(Note {

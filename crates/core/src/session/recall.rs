@@ -15,11 +15,17 @@ const HIT_CHARS: usize = 200;
 
 #[derive(Clone, Default)]
 pub(super) struct Archive {
-    /// The tool's name, and the rule that it is credited to.
-    pub tool: Option<(String, usize)>,
+    pub tool: Option<RecallTool>,
     /// The text of the turns that each compaction removed.
     pub turns: Vec<Arc<str>>,
     pub recalls_this_turn: u32,
+}
+
+#[derive(Clone)]
+pub(super) struct RecallTool {
+    pub name: String,
+    /// The rule that it is credited to.
+    pub rule: usize,
 }
 
 impl Session {
@@ -47,7 +53,10 @@ impl Session {
             description,
             json!({"type": "object", "properties": properties}),
         ));
-        self.archive.tool = Some((name.to_owned(), place));
+        self.archive.tool = Some(RecallTool {
+            name: name.to_owned(),
+            rule: place,
+        });
         true
     }
 
@@ -55,7 +64,7 @@ impl Session {
         self.archive
             .tool
             .as_ref()
-            .is_some_and(|(name, _)| *name == call.name)
+            .is_some_and(|tool| tool.name == call.name)
     }
 
     pub(super) fn recall(&self, call: &Call) -> String {

@@ -15,17 +15,31 @@ pub(super) struct Veto {
     pub reason: String,
     pub narrowing: Narrowing,
     pub retry: Retry,
-    /// The call at fault, as mended so far, and its place in the reply.
-    pub call: Option<(usize, Call)>,
+    pub call: Option<Culprit>,
     /// What the model sees in place of its reply.
     pub stand_in: Option<&'static str>,
     /// Whether a user who has seen the reply's words should disregard them.
     pub takes_back: bool,
 }
 
+/// The call at fault.
+pub(super) struct Culprit {
+    /// Its place in the reply.
+    position: usize,
+    /// As mended so far.
+    call: Call,
+}
+
+impl Culprit {
+    pub fn new(position: usize, call: &Call) -> Self {
+        let call = call.clone();
+        Self { position, call }
+    }
+}
+
 impl Veto {
     /// A veto that only gives its reason.
-    pub fn explained(reason: String, call: Option<(usize, Call)>) -> Self {
+    pub fn explained(reason: String, call: Option<Culprit>) -> Self {
         Self {
             reason,
             narrowing: Narrowing::Anything,
@@ -33,6 +47,15 @@ impl Veto {
             call,
             stand_in: None,
             takes_back: true,
+        }
+    }
+
+    /// See [`Verdict::GoOn`](crate::mechanisms::Verdict::GoOn).
+    pub fn going_on(reason: String, stand_in: Option<&'static str>, call: Option<Culprit>) -> Self {
+        Self {
+            stand_in,
+            takes_back: false,
+            ..Self::explained(reason, call)
         }
     }
 }
@@ -50,17 +73,17 @@ impl Session {
         self.facts.hook_states.roll_back();
         // Hooks cannot put words in the place of a call, so they go on refusing it.
         let may_end_turn = self.recorder.agent_hooks.is_none() || reply.calls.is_empty();
-        let culprit = veto.call.as_ref().map(|(position, _)| *position);
+        let culprit = veto.call.as_ref().map(|culprit| culprit.position);
         self.steering.avoid.extend(
             culprit
                 .and_then(|position| reply.calls.get(position))
-                .or(veto.call.as_ref().map(|(_, call)| call))
+                .or(veto.call.as_ref().map(|culprit| &culprit.call))
                 .cloned(),
         );
         let mut is_narrowed = false;
         if veto.retry != Retry::Explain {
             self.steering.must_call = true;
-            if let Some((_, call)) = &veto.call {
+            if let Some(Culprit { call, .. }) = &veto.call {
                 is_narrowed = self.narrow(&call.name, &veto.narrowing);
             }
         }
@@ -78,7 +101,12 @@ impl Session {
             self.remember_reason(&veto.reason);
             let reason = with_choices(&veto.reason, &veto.narrowing);
             let mut answers: Vec<Message> = Vec::new();
-            for (position, call) in reply.calls.iter().enumerate() {
+            let seen_calls = if veto.stand_in.is_some() {
+                &[]
+            } else {
+                &reply.calls[..]
+            };
+            for (position, call) in seen_calls.iter().enumerate() {
                 let cause = if Some(position) == culprit {
                     &reason
                 } else {

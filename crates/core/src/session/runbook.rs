@@ -1,13 +1,13 @@
 //! Walking runbooks. The position is the session's, so it outlives compaction and is rebuilt by a replay.
 
 use super::recorder::{Act, Recorder};
-use super::retry::Veto;
+use super::retry::{Culprit, Veto};
 use super::{Pending, Session};
 use crate::facts::Context;
 use crate::harness::rule::PlacedRule;
 use crate::language::{EvalError, Expr};
 use crate::mechanisms::Behaviour;
-use crate::mechanisms::runbook::{Finding, Position, Runbook, Trigger};
+use crate::mechanisms::runbook::{CheckId, Finding, Position, Runbook, Trigger};
 use crate::text::{append_paragraph, marked};
 use crate::{Call, Effect, Grant, Harness, Reply};
 
@@ -50,8 +50,21 @@ struct Walk<'w> {
     context: Context<'w>,
 }
 
-/// Why the agent may not finish, and a call that would settle it.
-type Obstacle = (String, Option<Call>);
+/// Why the agent may not finish.
+struct Obstacle {
+    reason: String,
+    /// A call that would settle it.
+    check: Option<Call>,
+}
+
+impl Obstacle {
+    fn new(reason: impl Into<String>) -> Self {
+        Self {
+            reason: reason.into(),
+            check: None,
+        }
+    }
+}
 
 impl Walk<'_> {
     fn position(&mut self) -> &mut Position {
@@ -120,24 +133,31 @@ impl Walk<'_> {
                 continue;
             }
             for (place, check) in edge.checks.iter().enumerate() {
-                match check.judge((state, number, place), runbook, self.position(), &context)? {
+                let id = CheckId {
+                    state,
+                    edge: number,
+                    place,
+                };
+                match check.judge(id, runbook, self.position(), &context)? {
                     Finding::Passed => {}
-                    Finding::Open(reason, call) => return Ok(Some(Err((reason, call)))),
+                    Finding::Open(reason, check) => {
+                        return Ok(Some(Err(Obstacle { reason, check })));
+                    }
                     Finding::Failed(reason) => {
                         self.enter(
                             edge.otherwise
                                 .as_ref()
                                 .unwrap_or(&runbook.states[state].name),
                         );
-                        return Ok(Some(Err((reason, None))));
+                        return Ok(Some(Err(Obstacle::new(reason))));
                     }
-                    Finding::Missing(reason, call) => {
+                    Finding::Missing(reason, check) => {
                         self.enter(
                             edge.otherwise
                                 .as_ref()
                                 .unwrap_or(&runbook.states[state].name),
                         );
-                        return Ok(Some(Err((reason, call))));
+                        return Ok(Some(Err(Obstacle { reason, check })));
                     }
                 }
             }
@@ -171,7 +191,9 @@ impl Walk<'_> {
                 .extend(found.map(|found| (id, found)));
         }
         let triggers = [Trigger::Result, Trigger::Edit];
-        if let Some(Err((reason, _))) = self.step(&triggers[..1 + usize::from(is_edit)])? {
+        if let Some(Err(Obstacle { reason, .. })) =
+            self.step(&triggers[..1 + usize::from(is_edit)])?
+        {
             let news = &mut self.position().news;
             *news = Some(format!("{reason} {}", news.take().unwrap_or_default()));
         }
@@ -189,11 +211,7 @@ impl Walk<'_> {
                 .is_none_or(|state| runbook.states[state].is_final)
             {
                 // Instructions that come with the way out, such as to say what is unverified, are given once.
-                return Ok(self
-                    .position()
-                    .news
-                    .is_some()
-                    .then(|| (String::new(), None)));
+                return Ok(self.position().news.as_ref().map(|_| Obstacle::new("")));
             }
             match self.step(&[Trigger::Finish])? {
                 Some(Ok(())) => {}
@@ -201,7 +219,7 @@ impl Walk<'_> {
                 None => break,
             }
         }
-        Ok(Some(("This step is not done.".into(), None)))
+        Ok(Some(Obstacle::new("This step is not done.")))
     }
 }
 
@@ -300,9 +318,8 @@ impl Session {
             };
             // Calls beside the finishing one could edit after the checks have passed.
             let outcome = if reply.calls.len() > 1 && walk.position().state.is_some() {
-                Ok(Some((
-                    "Finish with one call, in a turn of its own.".into(),
-                    None,
+                Ok(Some(Obstacle::new(
+                    "Finish with one call, in a turn of its own.",
                 )))
             } else {
                 walk.try_to_finish()
@@ -327,8 +344,11 @@ impl Session {
             if may_finish {
                 continue;
             }
-            let failure = || Some(("A check could not be made.".to_owned(), None));
-            let Some((obstacle, check)) = self
+            let failure = || Some(Obstacle::new("A check could not be made."));
+            let Some(Obstacle {
+                reason: obstacle,
+                check,
+            }) = self
                 .recorder
                 .or_fault(rule, &context, outcome)
                 .unwrap_or_else(failure)
@@ -363,7 +383,7 @@ impl Session {
                 call,
                 probe_of: None,
             }));
-            let call = call.map(|(position, call)| (position, call.clone()));
+            let call = call.map(|(position, call)| Culprit::new(position, call));
             for state in &mut self.recorder.states {
                 state.position.admission = None;
             }

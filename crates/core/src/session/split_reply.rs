@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::recorder::Act;
-use super::retry::Veto;
+use super::retry::{Culprit, Veto};
 use super::{Session, Step};
 use crate::facts::Context;
 use crate::mechanisms::Behaviour;
@@ -27,8 +27,14 @@ struct Part {
     observation: String,
     /// The id of the client's call whose result is due.
     awaited: Option<String>,
-    /// The fusing rule, and the command that is still to be issued.
-    command: Option<(usize, Call)>,
+    /// Still to be issued.
+    command: Option<FusedCommand>,
+}
+
+#[derive(Clone)]
+struct FusedCommand {
+    rule: usize,
+    call: Call,
 }
 
 impl Session {
@@ -105,13 +111,13 @@ impl Session {
                 awaited: None,
                 command: None,
             };
-            if let Some((_, place)) = self.archive.tool.as_ref()
+            if let Some(tool) = self.archive.tool.as_ref()
                 && self.is_recall(call)
             {
                 part.observation = escape_marker(&self.recall(call));
                 let act = Act::new(Effect::Recall, call, &part.observation);
                 self.recorder.record(
-                    &harness.rules[*place],
+                    &harness.rules[tool.rule],
                     &Context::new(&self.facts),
                     act,
                     None,
@@ -125,13 +131,16 @@ impl Session {
                     return self.refuse(
                         reply,
                         Veto {
-                            call: Some((position, call.clone())),
+                            call: Some(Culprit::new(position, call)),
                             ..veto
                         },
                     );
                 }
                 part.awaited = Some(edit.id.clone());
-                part.command = alone.calls.pop().map(|command| (place, command));
+                part.command = alone
+                    .calls
+                    .pop()
+                    .map(|call| FusedCommand { rule: place, call });
                 handed.calls.push(edit);
             } else {
                 part.awaited = Some(call.id.clone());
@@ -142,7 +151,7 @@ impl Session {
         let handed = Some(handed).filter(|handed| !handed.calls.is_empty());
         if handed.is_none() && self.archive.recalls_this_turn >= MAX_RECALL_TURNS {
             let reason = "That is enough recalling; go on with the task.".into();
-            let call = Some((0, shown.calls[0].clone()));
+            let call = Some(Culprit::new(0, &shown.calls[0]));
             return self.refuse(reply, Veto::explained(reason, call));
         }
         self.recorder.write(Event::Generated {
@@ -198,7 +207,13 @@ impl Session {
     pub(super) fn relay_fused(&mut self) -> Option<Step> {
         let parts = &mut self.split_reply.as_mut()?.parts;
         let is_answered = parts.iter().all(|part| part.awaited.is_none());
-        let Some((part, (place, command))) = parts
+        let Some((
+            part,
+            FusedCommand {
+                rule: place,
+                call: command,
+            },
+        )) = parts
             .iter_mut()
             .filter(|_| is_answered)
             .find_map(|part| part.command.take().map(|command| (part, command)))

@@ -16,6 +16,18 @@ pub(crate) enum Verdict {
     Unknown(String),
 }
 
+/// Whether the newest result is a failure of the project's tests.
+pub(crate) fn have_just_failed(facts: &Facts) -> bool {
+    let runs = runs::latest(facts);
+    let expected = discover::expected(facts, &runs);
+    runs.iter().any(|run| {
+        run.is_newest(facts)
+            && expected.accepts(run)
+            && !run.is_not_installed()
+            && matches!(run.outcome(), Outcome::Failed(_))
+    })
+}
+
 /// `command` is the harness's own choice of test command.
 pub(crate) fn verdict(facts: &Facts, command: Option<&str>) -> Verdict {
     let Some(edit) = facts.workspace.last_edit else {

@@ -161,6 +161,10 @@ impl Run {
         (self.place.exchange, self.place.commands) >= (edit.exchange, edit.commands)
     }
 
+    pub fn is_newest(&self, facts: &Facts) -> bool {
+        self.place.exchange + 1 == facts.exchanges.len()
+    }
+
     pub fn written(&self) -> String {
         readable(&self.command.words.join(" "))
     }

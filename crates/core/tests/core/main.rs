@@ -13,3 +13,4 @@ mod secrets;
 mod session;
 mod support;
 mod verify;
+mod whole_functions;

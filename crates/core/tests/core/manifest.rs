@@ -164,7 +164,7 @@ proptest! {
 
     #[test]
     fn a_damaged_manifest_loads_or_names_a_line_that_it_has(at in 0.0..1.0f64, cut in 0..40usize, noise in "[\\[\\]\"'=a-z0-9{}\n]{0,4}") {
-        let mut text = include_str!("../../harnesses/coding/runbook.toml").to_owned();
+        let mut text = include_str!("../../harnesses/coding/rules.toml").to_owned();
         let start = (at * text.len() as f64) as usize;
         text.replace_range(start..(start + cut).min(text.len()), &noise);
         for problem in Harness::from_manifest(&format!("format = 1\n{text}")).err().iter().flat_map(|problems| problems.iter()) {

@@ -249,3 +249,19 @@ fn a_rule_can_address_one_agent_among_several() {
         (true, false)
     );
 }
+
+#[test]
+fn a_value_of_another_form_passes_if_the_user_wrote_it_whole() {
+    let rule = "[[rule]]\nuse = 'grounded_argument'\nargument = 'id'\npattern = '555-\\d+'\nother_forms = '^\\P{L}{5,}$'";
+    let runs = |value: &str| {
+        let request = "Change 555-01234 to +44 20 7946 0958 for B-17.";
+        let mut play = Play::on_task(
+            harness(rule),
+            snaffle_core::Setup::new("", tools()),
+            request,
+        );
+        play.call("get", json!({"id": value})).runs().is_some()
+    };
+    assert!(runs("+44 20 7946 0958") && runs("555-01234"));
+    assert!(!runs("+44 20 7946 0000") && !runs("01234") && !runs("B-17"));
+}

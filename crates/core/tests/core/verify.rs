@@ -341,3 +341,13 @@ fn an_agent_that_cannot_get_there_ends_by_saying_what_fails() {
         trying.is_told("say plainly what still fails").say("Done.")
     ));
 }
+
+#[test]
+fn a_project_whose_tests_use_unittest_is_not_asked_for_pytest() {
+    let mut play = Play::shipped("coding", opencode(), "Fix it.");
+    play.call("read", json!({"filePath": "test_a.py"}))
+        .result("1: import unittest\n2: import a\n");
+    play.edit("a.py")
+        .say("Done.")
+        .is_told("`python3 -m unittest` has not been run");
+}

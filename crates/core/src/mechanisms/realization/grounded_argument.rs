@@ -23,6 +23,8 @@ pub(crate) struct GroundedArgument {
     source: Origin,
     /// Finds the values that would do; a value must then be one of its matches (or their first groups).
     pattern: Option<Pattern>,
+    /// A value that matches this passes too, if the source has it as it is and it is no mere piece of a match of `pattern`.
+    other_forms: Option<Pattern>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -134,12 +136,19 @@ impl GroundedArgument {
     }
 
     fn holds(&self, source: &str, value: &str) -> bool {
+        let Some(pattern) = &self.pattern else {
+            return mentions(source, value);
+        };
         let number = value.parse::<f64>().ok();
-        match &self.pattern {
-            Some(pattern) => pattern
-                .extract(source)
-                .any(|found| found == value || (number.is_some() && found.parse().ok() == number)),
-            None => mentions(source, value),
+        let is_same =
+            |found: &str| found == value || (number.is_some() && found.parse().ok() == number);
+        if pattern.extract(source).any(is_same) {
+            return true;
         }
+        self.other_forms
+            .as_ref()
+            .is_some_and(|forms| forms.is_match(value))
+            && mentions(source, value)
+            && !pattern.extract(source).any(|found| found.contains(value))
     }
 }

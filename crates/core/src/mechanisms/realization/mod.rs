@@ -20,6 +20,7 @@ mod review;
 mod rewrite_argument;
 mod schema_check;
 mod snap_to_choices;
+mod whole_functions;
 
 use serde_json::Value;
 
@@ -44,6 +45,7 @@ pub(super) use review::Review;
 pub(super) use rewrite_argument::RewriteArgument;
 pub(super) use schema_check::SchemaCheck;
 pub(super) use snap_to_choices::SnapToChoices;
+pub(super) use whole_functions::WholeFunctions;
 
 use super::Answer;
 use crate::facts::Context;
@@ -56,10 +58,10 @@ pub(crate) enum Verdict<T> {
         reason: String,
         narrowing: Narrowing,
     },
-    /// Ask again after a reply that did nothing. Its words are not taken back.
+    /// Ask again as the user, with no word of a refusal. The reply's words are not taken back.
     GoOn {
         reason: String,
-        /// What the model sees in its place, since servers refuse an empty turn.
+        /// What the model sees in its place. A reply that is empty or has calls needs one.
         stand_in: Option<&'static str>,
     },
     /// Let the call run, and say this with its result.

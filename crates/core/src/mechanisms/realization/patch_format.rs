@@ -1,6 +1,6 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Phase, Realize, Verdict};
 use crate::edits::{Action, Form, Patch, find_patch, here_document};
@@ -192,19 +192,8 @@ fn deliver(facts: &Facts, call: &Call, patch: &Patch) -> Option<Vec<Call>> {
             json!({tool.argument: patch.in_envelope()}),
         )]);
     }
-    let call_of = |role, values: &[(Meaning, String)]| {
-        let (name, shape) = facts.profile.only_tool(role, values[0].0)?;
-        let arguments: Option<serde_json::Map<_, _>> = values
-            .iter()
-            .map(|(meaning, text)| {
-                Some((
-                    shape.argument(*meaning)?.to_owned(),
-                    Value::from(text.as_str()),
-                ))
-            })
-            .collect();
-        Some(Call::new(&call.id, name, arguments?.into()))
-    };
+    let call_of =
+        |role, values: &[(Meaning, String)]| facts.profile.call_of(&call.id, role, values);
     if facts.profile.shell_applies_patches() {
         return Some(vec![call_of(
             ToolRole::Run,

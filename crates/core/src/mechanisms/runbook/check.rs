@@ -13,8 +13,13 @@ use crate::{Call, shorten};
 const REVIEWED_CALLS: usize = 12;
 const REVIEWED_CHARS: usize = 600;
 
-/// The places of its state, its edge and itself.
-pub(crate) type CheckId = (usize, usize, usize);
+/// Where a check is in its runbook.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CheckId {
+    pub state: usize,
+    pub edge: usize,
+    pub place: usize,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -148,19 +148,15 @@ impl Runbook {
     }
 
     pub fn checks(&self) -> impl Iterator<Item = (CheckId, &Check)> {
-        self.states
-            .iter()
-            .enumerate()
-            .flat_map(|(state, State { next, .. })| {
-                next.iter()
-                    .enumerate()
-                    .flat_map(move |(edge, Edge { checks, .. })| {
-                        checks
-                            .iter()
-                            .enumerate()
-                            .map(move |(place, check)| ((state, edge, place), check))
-                    })
-            })
+        let mut all = Vec::new();
+        for (state, State { next, .. }) in self.states.iter().enumerate() {
+            for (edge, Edge { checks, .. }) in next.iter().enumerate() {
+                for (place, check) in checks.iter().enumerate() {
+                    all.push((CheckId { state, edge, place }, check));
+                }
+            }
+        }
+        all.into_iter()
     }
 
     /// What a `tests` check still finds.

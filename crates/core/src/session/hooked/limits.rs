@@ -43,6 +43,7 @@ pub(in crate::session) fn why_it_only_observes(rule: &Rule) -> Option<&'static s
         behaviour if behaviour.removes_text() => {
             Some("hooks cannot offer the tool that recalls what it hides")
         }
+        _ if rule.mechanism == "whole_functions" => Some("hooks do not see the text beside a call"),
         _ if rule.mechanism == "drop_stutter" => Some("hooks see one call at a time"),
         _ => None,
     }

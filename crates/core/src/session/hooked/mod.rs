@@ -2,6 +2,21 @@
 //!
 //! Each event is one input, so several calls may be running at once. The harness can refuse a call or the last word,
 //! change a call's arguments, and add text beside the conversation.
+//!
+//! | In the harness | Through hooks |
+//! |---|---|
+//! | a call that passes | gets no decision, so the agent's own permissions apply |
+//! | a repair of arguments | replaces them, and the agent's permissions apply to the new ones. Codex takes them only beside `allow`, which lifts neither its sandbox nor its approvals |
+//! | a veto | denies the call, with the reason. In Claude Code, twelve in a row end the turn |
+//! | a veto of the last word, as by a runbook | sends the model back to work. When the retries are spent the agent stops, and you are told why |
+//! | notes, skills, the contract | are added beside the prompt or the result. The last two are given again after a compaction |
+//! | a call left in the text, a call of the wrong tool | the model is shown the right call, and asked to make it |
+//! | `stop` | denies every call until you speak again |
+//! | savers, `drop_stutter`, a reshaped result, a call of the harness's own | are only observed |
+//! | `review` | refuses what it covers, since there is no helper model |
+//!
+//! No event lists the tools, so a `tool_note` for any but the shell and the file tools comes with the tool's first
+//! call.
 
 pub(super) mod limits;
 mod profile;
