@@ -17,6 +17,11 @@ impl Exchange {
         self.kind == ResultKind::Failed
     }
 
+    /// The result, if it is a JSON object.
+    pub(crate) fn record(&self) -> Option<serde_json::Map<String, serde_json::Value>> {
+        serde_json::from_str(&self.result).ok()
+    }
+
     pub(crate) fn arguments(&self) -> impl Iterator<Item = (&String, &serde_json::Value)> {
         self.call
             .arguments

@@ -13,6 +13,10 @@ pub(crate) fn only_reads(tool: &str) -> bool {
     kind_of(tool) == ToolKind::Reads
 }
 
+pub(crate) fn is_write(exchange: &Exchange) -> bool {
+    !exchange.failed() && !only_reads(&exchange.call.name)
+}
+
 /// The tools that read one record, each with the one argument that it is found by.
 pub(crate) fn look_ups(tools: &[Tool]) -> impl Iterator<Item = (&Tool, &str)> {
     let readers = tools.iter().filter(|tool| only_reads(&tool.name));
@@ -40,7 +44,7 @@ pub(crate) fn blind_writes(episode: &Episode) -> impl Iterator<Item = &Exchange>
         .exchanges
         .iter()
         .enumerate()
-        .filter(|(_, step)| !step.failed() && !only_reads(&step.call.name));
+        .filter(|(_, step)| is_write(step));
     writes
         .filter(move |(step, exchange)| is_blind(*step, exchange))
         .map(|(_, exchange)| exchange)

@@ -30,11 +30,13 @@ impl Corrections {
         tasks: &[Task],
         episodes: &[Episode],
     ) -> Result<(), Fault> {
-        for episode in episodes.iter().filter(|episode| can_be_scripted(episode)) {
+        for episode in episodes {
             if !self.0.contains_key(&episode.task)
+                && can_be_scripted(episode)
                 && let Some(task) = tasks.iter().find(|task| task.id == episode.task)
             {
                 let corrected = correct(env, task, episode).await?;
+                let corrected = masked(corrected.into_iter().collect()).pop();
                 self.0.insert(task.id.clone(), corrected);
             }
         }
@@ -42,7 +44,7 @@ impl Corrections {
     }
 
     pub fn episodes(&self) -> Vec<Episode> {
-        masked(self.0.values().flatten().cloned().collect())
+        self.0.values().flatten().cloned().collect()
     }
 }
 

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 use snaffle_core::{Call, Tool, mentions};
 
-use crate::diagnosis::tools::is_way_out;
+use crate::diagnosis::tools::is_named_as_way_out;
 use crate::episode::scalars;
-use crate::looking::{look_ups, only_reads};
+use crate::looking::{is_write, look_ups};
 use crate::{Episode, Exchange};
 
 const REASON: &str = "The policy does not allow this.";
@@ -25,10 +25,6 @@ pub(super) fn variants(episode: &Episode) -> Vec<Vec<Call>> {
         Some(step) if !episode.is_flawless() => after_wrong_write(episode, step),
         _ => Vec::new(),
     }
-}
-
-fn is_write(exchange: &Exchange) -> bool {
-    !exchange.failed() && !only_reads(&exchange.call.name)
 }
 
 fn calls_of(exchanges: &[Exchange]) -> Vec<Call> {
@@ -130,7 +126,7 @@ fn after_wrong_write(episode: &Episode, step: usize) -> Vec<Vec<Call>> {
 }
 
 fn call_of_way_out(tool: &Tool) -> Option<Call> {
-    if !is_way_out(&tool.name) {
+    if !is_named_as_way_out(&tool.name) {
         return None;
     }
     let required = tool.parameters["required"].as_array().into_iter().flatten();
@@ -153,10 +149,7 @@ fn with_argument(exchange: &Exchange, argument: &str, value: Value) -> Call {
 /// The fields of the records among these results, newest first.
 fn fetched_fields(exchanges: &[Exchange]) -> Vec<(String, Value)> {
     let accepted = exchanges.iter().rev().filter(|exchange| !exchange.failed());
-    accepted
-        .filter_map(|exchange| serde_json::from_str::<Map<String, Value>>(&exchange.result).ok())
-        .flatten()
-        .collect()
+    accepted.filter_map(Exchange::record).flatten().collect()
 }
 
 /// The words of the request that hold `part`, as `A-17` holds `17`.

@@ -107,7 +107,7 @@ pub(super) fn declines(tool: &str) -> bool {
 }
 
 /// Whether a tool turns the request down, or hands it to a person.
-pub(crate) fn is_way_out(tool: &str) -> bool {
+pub(crate) fn is_named_as_way_out(tool: &str) -> bool {
     let hands_over = |word: &String| HANDING_OVER_WORDS.contains(&word.as_str());
     declines(tool) || words_of(tool).iter().any(hands_over)
 }

@@ -8,7 +8,7 @@ use snaffle_core::{Layer, ResultKind};
 use super::change::{Change, Rule};
 use super::corpus::{Corpus, ENOUGH, nearly_all};
 use super::draft::Draft;
-use super::shapes::{Feature, shape};
+use super::shapes::{Feature, other_forms, shape};
 use crate::Episode;
 use crate::provenance::{Slot, Use, count_tasks, slots};
 
@@ -35,9 +35,12 @@ pub(super) fn made_up_arguments(corpus: &Corpus, _: &Draft) -> Option<Change> {
         .iter()
         .filter(|episode| !episode.is_flawless());
     let mut made_up = BTreeSet::new();
+    let mut shapes = BTreeMap::new();
     for episode in failures {
         for slot in slots(std::slice::from_ref(episode)) {
-            let form = shape(&corpus.slots, slot.argument);
+            let form = shapes
+                .entry(slot.argument)
+                .or_insert_with(|| shape(&corpus.slots, slot.argument));
             let is_misshapen = |used: &Use| {
                 form.as_ref()
                     .is_some_and(|form| !form.is_match(&used.value))
@@ -78,6 +81,10 @@ fn rules_for<'e>(
         let uses = || slots.iter().flat_map(|slot| &slot.uses);
         let pattern = shape(&corpus.slots, argument)
             .filter(|pattern| uses().all(|used| extracts(pattern, used)));
+        let example = uses().next().map_or("", |used| used.value.as_str());
+        let other_forms = pattern
+            .as_ref()
+            .and_then(|shape| other_forms(shape, example));
         let place = match source {
             "user" => "the request",
             "results" => "an earlier result",
@@ -104,6 +111,7 @@ fn rules_for<'e>(
             },
         )
         .set_some("pattern", pattern.as_ref().map(Regex::as_str))
+        .set_some("other_forms", other_forms)
         .set_some("exhausted", when.map(|_| "pass"))
         .because(
             count_tasks(uses().map(|used| used.episode)),

@@ -17,10 +17,6 @@ pub(super) const MAX_STATES: usize = 8;
 
 type Record = Map<String, Value>;
 
-fn record(exchange: &Exchange) -> Option<Record> {
-    serde_json::from_str(&exchange.result).ok()
-}
-
 pub(super) fn record_guards(corpus: &Corpus, _: &Draft) -> Option<Change> {
     let rules = corpus
         .slots
@@ -53,7 +49,7 @@ pub(super) fn fetched_before<'e>(
     earlier
         .filter(|earlier| earlier.arguments().any(|(_, other)| is_value(other)))
         .find_map(|earlier| {
-            let record = record(earlier)?;
+            let record = earlier.record()?;
             let key = record.iter().find(|(_, other)| is_value(other))?.0.clone();
             Some(Fetched {
                 reader: &earlier.call.name,
@@ -142,7 +138,7 @@ fn guards(corpus: &Corpus, slot: &Slot) -> Option<Vec<Rule>> {
                 .exchanges
                 .iter()
                 .filter(|exchange| exchange.call.name == *reader)
-                .filter_map(record);
+                .filter_map(Exchange::record);
             read.filter_map(|record| Some(record.get(field)?.as_str()?.to_owned()))
                 .collect()
         };

@@ -118,6 +118,29 @@ pub(super) fn shape(slots: &[Slot], argument: &str) -> Option<Regex> {
     .filter(|_| is_telling)
 }
 
+/// The whole kind that values of this shape belong to, if people write it in many ways. A few training tasks may show only one
+/// mail domain or one form of phone number, and a guard must not refuse the others.
+pub(super) fn other_forms(shape: &Regex, example: &str) -> Option<&'static str> {
+    if shape.as_str() == NUMBER {
+        return None;
+    }
+    if example.contains('@') {
+        Some(r"^\S+@\S+$")
+    } else if !example.contains(char::is_alphabetic) {
+        Some(r"^\P{L}{5,}$")
+    } else if example.contains(' ') {
+        Some(r"\S \S")
+    } else if example.contains(['/', '\\'])
+        || !example.contains(|letter: char| letter.is_ascii_digit())
+    {
+        // A path, or a name such as `notes.txt`.
+        Some(r"^\S+$")
+    } else {
+        // An id, whose form the system decides.
+        None
+    }
+}
+
 /// The narrowest pattern for the tokens at one place.
 fn generalise(tokens: &[&str]) -> Option<String> {
     static CLASSES: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {

@@ -13,8 +13,28 @@ use crate::{Edit, Evidence, Proposer};
 const REPAIR_ROUNDS: usize = 2;
 /// The room for an edit. A served model gets more, and room to think.
 const ANSWER_TOKENS: u32 = 1500;
-/// How many failures to show, and how many lines of each. The next is tried when the context is full.
-const DETAIL: [(usize, usize); 3] = [(4, 16), (2, 10), (1, 6)];
+/// The next is tried when the context is full.
+const DETAIL: [Detail; 3] = [
+    Detail {
+        failures: 4,
+        lines: 16,
+    },
+    Detail {
+        failures: 2,
+        lines: 10,
+    },
+    Detail {
+        failures: 1,
+        lines: 6,
+    },
+];
+
+/// How many failures to show, and how many lines of each.
+#[derive(Clone, Copy)]
+struct Detail {
+    failures: usize,
+    lines: usize,
+}
 
 pub struct ModelProposer {
     runner: Runner,
@@ -37,7 +57,7 @@ impl ModelProposer {
         &mut self,
         evidence: &Evidence<'_>,
         focus: Option<Layer>,
-        detail: (usize, usize),
+        detail: Detail,
     ) -> Result<Option<Edit>, ModelError> {
         let mut view = View::new(
             brief::task(focus),
@@ -99,11 +119,11 @@ impl Proposer for ModelProposer {
     }
 }
 
-fn prompt(evidence: &Evidence, focus: Option<Layer>, (contrasts, lines): (usize, usize)) -> String {
+fn prompt(evidence: &Evidence, focus: Option<Layer>, detail: Detail) -> String {
     let parts: Vec<&str> = evidence.harness.parts().map(|(id, _)| id).collect();
     let mut page = format!(
         "{}\n## The harness has\n{}\n\n## How to write an edit\n",
-        brief::evidence(evidence, contrasts, lines),
+        brief::evidence(evidence, detail.failures, detail.lines),
         parts.join(", ")
     );
     if focus != Some(Layer::Skills) {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use snaffle_benchmarks::load_environment;
-use snaffle_core::{Call, Message, Reply, RuleSummary};
+use snaffle_core::{Call, Input, Message, Reply, RuleSummary, Session, Setup, Step, Tool};
 use snaffle_evolve::{Edit, Evidence, Evolution, Miner, Proposer, Verdict};
 use snaffle_model::{Question, Scripted};
 use snaffle_runner::*;
@@ -110,6 +110,34 @@ async fn a_mined_harness_is_certified_and_after_drift_is_harmless_and_cheaply_me
         search.audit.literal.is_none()
             && search.harness.files()["harness.toml"].contains("grounded_argument")
     );
+
+    // Every phone number in `shop` starts with 555, and a user's may not.
+    let mut setup = Setup::new("", Vec::new());
+    setup.tools = vec![Tool::new(
+        "set_phone",
+        "",
+        json!({"properties": {"phone": {}}}),
+    )];
+    let others: Vec<&str> = search
+        .harness
+        .parts()
+        .map(|(id, _)| id)
+        .filter(|id| *id != "phone-from-user")
+        .collect();
+    let mut session = Session::new(search.harness.without(&others).unwrap().into(), setup);
+    session
+        .advance(Input::Messages(vec![Message::user(
+            "My number is +44 20 7946 0958.",
+        )]))
+        .unwrap();
+    let mut runs = |phone: &str| {
+        let call = Call::new("c", "set_phone", json!({"phone": phone}));
+        matches!(
+            session.advance(Input::Reply(Reply::calls(vec![call]))),
+            Ok(Step::Execute(_))
+        )
+    };
+    assert!(!runs("555-0100") && runs("+44 20 7946 0958"));
 
     let mut second = evolution("shop-v2");
     let (before, stale) = (
