@@ -146,5 +146,5 @@ def test_it_ends_with_what_it_mended_and_saved(upstream, tmp_path):
     *_, mended, saved = subprocess.run(
         words, cwd=tmp_path, capture_output=True, text=True, check=True
     ).stderr.splitlines()
-    assert mended.startswith("snaffle: 3 requests; made 1 repair, asked again 1 time, reshaped 2 results")
+    assert mended.startswith("snaffle: 3 requests; made 1 repair, held a reply back 1 time, reshaped 2 results")
     assert saved.startswith("snaffle: saved about ")

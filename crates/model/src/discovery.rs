@@ -19,9 +19,14 @@ const MAX_MODELS: usize = 64;
 
 #[derive(Default)]
 struct Known {
-    by_name: HashMap<String, (Abilities, Instant)>,
+    by_name: HashMap<String, Answer>,
     /// The server has answered, and is neither of the two.
     is_other: bool,
+}
+
+struct Answer {
+    abilities: Abilities,
+    asked_at: Instant,
 }
 
 pub(crate) struct Discovery {
@@ -62,7 +67,10 @@ impl Discovery {
         if known.is_other {
             return Some(Abilities::default());
         }
-        let (abilities, asked_at) = known.by_name.get(name)?;
+        let Answer {
+            abilities,
+            asked_at,
+        } = known.by_name.get(name)?;
         // Ollama tells a model's context only once it has loaded it.
         let is_unloaded = abilities.server == ServerKind::Ollama && abilities.window.is_none();
         (asked_at.elapsed()
@@ -87,20 +95,24 @@ impl Discovery {
                 known.is_other = known
                     .by_name
                     .values()
-                    .all(|(earlier, _)| earlier.server == ServerKind::Other);
+                    .all(|earlier| earlier.abilities.server == ServerKind::Other);
                 Abilities::default()
             }
             Err(NoAnswer) => match known.by_name.get(name) {
-                Some((earlier, _)) => earlier.clone(),
+                Some(earlier) => earlier.abilities.clone(),
                 None => return Abilities::default(),
             },
         };
         if known.by_name.len() >= MAX_MODELS {
             known.by_name.clear();
         }
-        known
-            .by_name
-            .insert(name.to_owned(), (abilities.clone(), Instant::now()));
+        known.by_name.insert(
+            name.to_owned(),
+            Answer {
+                abilities: abilities.clone(),
+                asked_at: Instant::now(),
+            },
+        );
         abilities
     }
 

@@ -313,7 +313,7 @@ pub fn warn_of_missing_grants(harness: &Harness, grants: &BTreeSet<Grant>) {
             .collect();
         if !missing.is_empty() {
             output::warn(format!(
-                "rule `{}` only observes without --grant {}",
+                "the part of rule `{}` that acts for the model only observes without --grant {}",
                 rule.id,
                 missing.join(",")
             ));

@@ -8,7 +8,7 @@ const HEAD: &str = "# Command reference\n\n\
     <!-- Generated from the source: UPDATE_DOCS=1 cargo test --workspace --test cli -->\n\n\
     `snaffle COMMAND --help` adds examples. Options that several commands share are listed once, [at the end](#shared-options).\n";
 
-/// A command that can be run, with its options as rows of a table.
+/// A command that can be run, with its options as the rows of a list.
 struct Entry {
     name: String,
     about: String,
@@ -43,11 +43,11 @@ pub fn command_reference() -> String {
                 }
             }
         }
-        page += &format!("\n## `{}`\n\n{}.\n{}", entry.name, entry.about, table(&own));
+        page += &format!("\n## `{}`\n\n{}.\n{}", entry.name, entry.about, list(&own));
     }
     page += "\n## Shared options\n";
     for (title, rows) in shared {
-        page += &format!("\n{title}:\n{}", table(&rows));
+        page += &format!("\n{title}:\n{}", list(&rows));
     }
     page
 }
@@ -67,7 +67,7 @@ fn add_entries(command: &Command, name: &str, entries: &mut Vec<Entry>) {
 fn rows_of(command: &Command) -> Vec<String> {
     let shown = command.get_arguments().filter(|arg| !arg.is_hide_set());
     shown
-        .map(|arg| format!("| `{}` | {} |", spelling(arg), meaning(arg)))
+        .map(|arg| format!("- `{}`: {}", spelling(arg), meaning(arg)))
         .collect()
 }
 
@@ -95,12 +95,12 @@ fn meaning(arg: &Arg) -> String {
             sentences.push(format!("Default: `{}`", default.display()));
         }
     }
-    sentences.join(". ").replace('|', "\\|")
+    sentences.join(". ")
 }
 
-fn table(rows: &[String]) -> String {
+fn list(rows: &[String]) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    format!("\n| Option | Meaning |\n|---|---|\n{}\n", rows.join("\n"))
+    format!("\n{}\n", rows.join("\n"))
 }

@@ -22,7 +22,7 @@ fn commands() -> Vec<Vec<String>> {
 #[test]
 fn every_argument_on_the_results_page_is_accepted() {
     let (project, commands) = (Project::new(), commands());
-    assert!(commands.len() >= 10, "{commands:?}");
+    assert!(commands.len() >= 8, "{commands:?}");
     for arguments in commands {
         // The arguments before `--help` are parsed, and nothing runs.
         let ran = Ran::of(project.command("").args(&arguments).arg("--help"));

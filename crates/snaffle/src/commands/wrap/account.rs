@@ -8,7 +8,7 @@ use crate::output::{self, counted};
 /// An effect, what is said of it, and what it is counted in.
 const DEEDS: [(Effect, &str, &str); 7] = [
     (Effect::Repair, "made", "repair"),
-    (Effect::Veto, "asked again", "time"),
+    (Effect::Veto, "held a reply back", "time"),
     (Effect::Note, "gave", "note"),
     (Effect::Stop, "stopped the agent", "time"),
     (Effect::Reshape, "reshaped", "result"),

@@ -1,7 +1,7 @@
 // Starts the page, shows the view that the address names, and listens for keys.
 
 import { currentQuery, currentView } from "report/address.js";
-import { loadReport } from "report/data.js";
+import { loadReport, report } from "report/data.js";
 import { fill, h, note } from "report/dom.js";
 import { enterPlace, leavePlace, watchPlace } from "report/place.js";
 import { canaryView } from "report/views/canary.js";
@@ -21,6 +21,7 @@ import { percent } from "report/words.js";
  * @property {string} name
  * @property {(query: URLSearchParams, goOn: (share: number) => boolean) => Child | Promise<Child>} draw A slow one
  *   tells `goOn` how far it has got, and stops if the reader has left.
+ * @property {() => boolean} [isEmpty] Its tab is then left out.
  * @property {string} [under] The tab that it belongs to, if it has none of its own.
  */
 
@@ -28,12 +29,12 @@ import { percent } from "report/words.js";
 const VIEWS = [
   { name: "summary", draw: summaryView },
   { name: "runs", draw: runsView },
-  { name: "evolution", draw: evolutionView },
-  { name: "comparisons", draw: comparisonsView },
+  { name: "evolution", draw: evolutionView, isEmpty: () => !report.evolutions.length },
+  { name: "comparisons", draw: comparisonsView, isEmpty: () => !report.comparisons.length },
   { name: "rules", draw: rulesView },
   { name: "cost", draw: costView },
   { name: "episodes", draw: episodesView },
-  { name: "canary", draw: canaryView },
+  { name: "canary", draw: canaryView, isEmpty: () => !report.canaries.length },
   { name: "candidate", draw: candidateView, under: "evolution" },
   { name: "rule", draw: ruleView, under: "rules" },
   { name: "episode", draw: episodeView, under: "episodes" },
@@ -111,7 +112,8 @@ function switchTheme() {
 async function start() {
   await loadReport();
   const theme = h("button", { click: switchTheme, "aria-label": "Switch between light and dark" }, "◐");
-  document.querySelector("nav")?.append(...tabs, theme);
+  const filled = tabs.filter((_, key) => !VIEWS[key].isEmpty?.());
+  document.querySelector("nav")?.append(...filled, theme);
   watchPlace();
   // Unlike `hashchange`, this also comes between two steps of the history that have one address.
   addEventListener("popstate", () => show().catch(showError));
