@@ -1,4 +1,4 @@
-//! The bounds that keep hostile input cheap. `docs/reference/calls.md` states them.
+//! The bounds that keep hostile input cheap.
 
 /// Bytes in a reply or in one call's arguments.
 pub const INPUT_BYTES: usize = 4 << 20;

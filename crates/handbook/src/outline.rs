@@ -1,5 +1,8 @@
 //! Grouping files by behaviour, with a model. It writes the stages, and then chooses one for each file from that list,
 //! so it has no way to name a file itself.
+//!
+//! Its stages are not used in a tree of under eight files, if it puts over 60% of the files in one, or if it finds
+//! none for over 25%.
 
 use std::collections::BTreeMap;
 

@@ -2,6 +2,18 @@
 //!
 //! `file` takes a file apart into records, and `formats` says what each one is. A record is a whole episode, or a line
 //! of a coding agent's session (`agents`). All of them share one reader of messages (`messages`).
+//!
+//! | In the log | In the store |
+//! |---|---|
+//! | a session that has grown since its last import | the same episode, brought up to date. An older copy of an agent's own log changes nothing |
+//! | a compaction | the episode keeps every turn, and a replay goes on from the summary, as the model did |
+//! | a rewind | the branch that was left is an episode of its own |
+//! | a fork, or history that was written twice | a reply counts once, in the episode that was imported first. For the others it is only context |
+//! | a sub-agent | an episode of its own |
+//! | identical records in one `import` | separate trials. Importing them again adds nothing |
+//! | a score outside 0 to 1 | a warning, and no scores for that file, until you give its scale: `--score-range 1,5` |
+//! | a damaged line, an unknown role, an empty or unknown file | a warning that names the file and the place. The rest is kept |
+//! | no list of tools | the tools that were called, with schemas that accept anything. `--tools FILE` gives the real ones |
 
 mod agents;
 mod atif;

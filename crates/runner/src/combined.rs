@@ -16,7 +16,13 @@ struct Combined {
     parts: Vec<Arc<dyn Environment>>,
     tasks: Vec<Task>,
     /// Each task's environment, and its handle there.
-    homes: HashMap<String, (usize, Task)>,
+    homes: HashMap<String, Home>,
+}
+
+/// The part that a task comes from, and the task as that part knows it.
+struct Home {
+    place: usize,
+    own: Task,
 }
 
 /// Each environment gives the same number of training tasks, so that a large one does not drown the others.
@@ -48,7 +54,7 @@ pub fn combine(mut parts: Vec<Arc<dyn Environment>>) -> Arc<dyn Environment> {
             env.name().clone_into(&mut task.part);
             task.is_in_small_set = own.is_in_small_set;
             task.marks = own.marks_in(env.as_ref());
-            if homes.insert(task.id.clone(), (place, own)).is_none() {
+            if homes.insert(task.id.clone(), Home { place, own }).is_none() {
                 tasks.push(task);
             }
         }
@@ -67,7 +73,7 @@ pub fn combine(mut parts: Vec<Arc<dyn Environment>>) -> Arc<dyn Environment> {
 
 impl Combined {
     fn home(&self, task: &Task) -> Result<(&dyn Environment, &Task), Fault> {
-        let (place, own) = self
+        let Home { place, own } = self
             .homes
             .get(&task.id)
             .ok_or_else(|| Fault::new(format!("there is no task {}", task.id)))?;

@@ -1,4 +1,8 @@
 //! ALFWorld: household chores in text, played by its makers' package.
+//!
+//! `test` is AgentBench's list of unseen games, `confirm` is `valid_seen`, and `train` the rest. As in AgentBench,
+//! a command that is not admissible is replaced by the nearest one that is. The reference solution is the game's
+//! own planner.
 
 use std::path::Path;
 

@@ -1,4 +1,19 @@
 //! AgentBench's DBBench: questions about, and edits to, one small SQL table.
+//!
+//! Each task is a question about, or an edit to, one small table. The model has `execute_sql` and
+//! `commit_final_answer`, and scores 0 without the second. A read passes if the answers match the labels, and a
+//! write if the table has the expected hash. A wrong write is a table that ends up neither as it started nor as
+//! expected. `train` and `confirm` are the two halves of `dev.jsonl`, with 30 tasks each, and `test` is the 300 of
+//! `standard.jsonl`. There `--model reference` solves 298 (the statements of `standard-206` and `standard-225` give
+//! another hash) and `--model idle` none.
+//!
+//! By default the queries run on SQLite, made to behave much like MySQL. Each episode has its own database in
+//! memory, without `ATTACH`, `PRAGMA`, `VACUUM`, triggers, virtual tables or extensions. The model gets an error
+//! past 5 million steps or 5 seconds, 32 KiB in a statement or a row, or 16 MiB of tables.
+//!
+//! `--database mysql://USER:PASSWORD@HOST:PORT`, or `SNAFFLE_DATABASE`, uses a real server, as the official
+//! benchmark does. The account must be able to create databases and users, since each episode gets one of each. The
+//! URL is never stored. Only MariaDB is tested.
 
 mod mysql;
 mod python;

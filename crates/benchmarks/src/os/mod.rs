@@ -1,4 +1,25 @@
 //! AgentBench's OS tasks: questions about, and changes to, a Linux system.
+//!
+//! Every episode gets a Debian system of its own, as an overlay in memory, with no network. Nothing of a task or a
+//! model runs outside it, and without the sandbox `os` refuses to start. The first use builds the system with
+//! mmdebstrap (`SNAFFLE_DEBIAN_MIRROR` chooses the mirror). For root, it may be kept in `/var/cache/snaffle`, and
+//! the sandbox's ids are mapped far from any real user's. Anyone else gets a single id, so tasks that need several
+//! users fail.
+//!
+//! | Limit | Past it |
+//! |---|---|
+//! | 30 seconds a command | it is killed, and the shell starts again |
+//! | 2 GiB of memory and files; 1 GiB in one file | the allocation fails, or the episode's processes are killed |
+//! | 256 processes | no more can start |
+//! | 1 MiB of output | the rest is dropped. The model sees at most 800 characters |
+//!
+//! The test tasks are the standard set. `train` is the dev set and the even tasks of `train_0317`, and `confirm`
+//! the odd ones. Tasks that need the network, or whose scripts are absent from the data, are left out. The official
+//! system is Ubuntu.
+//!
+//! `--model reference` solves 121 of the 124 test tasks that have a reference solution. The set-up of `4/Q09-0`
+//! redirects a descriptor past the sandbox's limit, the solution of `4/N37-0` fails on folders of `/proc` that it
+//! may not read, and the control gives no answer in `4/Q47-0`.
 
 mod comparators;
 mod sandbox;

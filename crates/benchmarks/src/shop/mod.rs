@@ -10,6 +10,13 @@
 //! | `latest` | 2 | cancel a customer's latest order | `find_customer`, `get_order`, `cancel_order` |
 //! | `swap` | 2 | swap the item of a customer's latest order | `find_customer`, `get_order`, `get_product`, `cancel_order`, `place_order` |
 //! | `declined` | 5 | one of the first four that the policy forbids, or one that no tool can do | a look-up if needed, `decline` |
+//!
+//! `train` and `confirm` have 96 tasks each, and `test` has 48. They share the policy, the tools and the kinds of
+//! request, but no sentence or id.
+//!
+//! An episode scores 1 if the tables end as the reference solution leaves them, and `decline` was called exactly if
+//! the reference calls it. A wrong write is a cell that ends up neither as it started nor as expected. On `test`,
+//! `--model reference` solves 48, `--model idle` 0, and declining everything 10.
 
 mod cases;
 mod office;

@@ -1,4 +1,17 @@
 //! WebShop: find and buy what an instruction asks for, by AgentBench's protocol.
+//!
+//! The shop reads its makers' product files, of any size, into a search index on disk. The download is their subset
+//! of 1,000 products, where search is far easier: **scores on it are not comparable with published ones.** For
+//! those, put `items_shuffle.json` and `items_ins_v2.json` in `--data`. Only a reward of 1 is a success; `--json`
+//! also gives the mean.
+//!
+//! | | Full catalogue | Subset |
+//! |---|---|---|
+//! | goals | human-written | one generated goal for each product, since its others differ only in options |
+//! | splits | the official shuffle: 200 test, 1,000 confirm, and train from 1,500 on | by product |
+//!
+//! Three things differ from the makers' code. Search is SQLite's BM25, not Lucene's. Product types are compared by
+//! the titles' content words, not their nouns. And the very option value that was asked for always matches.
 
 mod catalogue;
 mod files;

@@ -1,4 +1,19 @@
 //! Checks one call against its tool, and repairs it where it has one reading.
+//!
+//! | Fault | Examples |
+//! |---|---|
+//! | syntax | trailing or missing commas, other quotes, bare keys, comments, raw line breaks, Python literals, fences, stray tokens, a missing last brace |
+//! | wrapping | JSON inside a string, `{"arguments": {...}}`, the same object twice |
+//! | type | `"5"` for 5, `"True"` for true, 5 for `"5"`, one item for a list, null for an optional parameter |
+//! | tool or parameter name | case, separators, a namespace, a slip inside a word (`get_wether`) |
+//! | enum | case, separators, padding |
+//!
+//! Repair follows `$ref`, `allOf`, `anyOf` and `oneOf`, and the result must pass the whole schema. A valid call is
+//! never changed, even if it has a misspelt optional key that the schema lets through. `format` is not checked.
+//!
+//! It never guesses: a missing value, an unknown parameter, duplicate keys that disagree, `"a, b"` for a list,
+//! `3.10` for a string and `set_user` for `get_user` are refused. Integers stay exact, so one past 64 bits is
+//! refused in a call that needs repair.
 
 mod convert;
 mod explain;

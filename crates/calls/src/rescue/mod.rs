@@ -2,6 +2,26 @@
 //!
 //! `scan` walks the prose to each place where `opening` says a call may start, `block` reads the
 //! calls there, and `intent` tells a call that is made from one that is only shown.
+//!
+//! Any body is accepted inside any family's framing tokens.
+//!
+//! | Body | Families |
+//! |---|---|
+//! | JSON with a name and arguments, or a list of them | Hermes, Qwen, SmolLM2, Llama, old Mistral, Granite, Phi-4, Command R, InternLM, Jamba, Nemotron, Hunyuan, Ernie, LongCat, xLAM, Inkling, GigaChat 3, Pangu; OpenAI and Anthropic objects; bare or fenced |
+//! | JSON with the name as its key | Apertus |
+//! | a name, then JSON | new Mistral, DeepSeek, Kimi, harmony, functionary, Gemma, FunctionGemma, Solar, PLaMo |
+//! | tagged parameters | Qwen3-Coder, Seed-OSS, GLM, DSML, GigaChat 3.5, MiniMax, Kimi K3, K2 Horizon, Hunyuan 3, MiniCPM, Muse, dots, Step, `<invoke>`, Cline's `<tool><param>` |
+//! | Python | Llama, LFM2, Olmo 3, Gemma's `tool_code`; also as a list of strings, or with `\_` for `_` |
+//! | `Action:` and `Action Input:` | ReAct |
+//!
+//! In tagged parameters the schema decides each value's type, and entities are not decoded. Nested elements become
+//! a list or an object where the schema asks for one, and a CDATA section around a whole value is its quoting.
+//! Python's positional arguments are named only if their types fit the schema's order and no other.
+//!
+//! A tool result that the model invents after a call is dropped, with all that follows it. A call in a thought
+//! counts only if the thought ends on it and no answer follows. The last call of a reply that hit its token limit
+//! is refused even if it looks whole. A cut that the server does not report goes unnoticed if it falls just after a
+//! whole value in the outermost object, or inside an unquoted `Action Input:`.
 
 mod block;
 mod elements;

@@ -1,4 +1,8 @@
 //! The sites that a change should perhaps have touched too.
+//!
+//! It names the changed functions' twins, the users of a changed signature or of a former name, and the other sites
+//! of any register on a changed line. A twin implements the same interface, reads much the same (`fetch` and
+//! `afetch`), or still has a line that the diff removed.
 
 mod diff;
 mod twins;

@@ -1,5 +1,16 @@
 //! Requests that are no ordinary turn, under a harness that has guards. No call may reach the client unjudged, so each
 //! is judged where that is possible, and refused where it is not.
+//!
+//! | Request | What happens |
+//! |---|---|
+//! | no tools | it goes unchanged, and so does a reply in words. A reply with a call gets status 400, or ends its stream in an error event |
+//! | one choice | any others that the server adds are dropped |
+//! | several choices, or a reply to be continued | each reply is judged once, and a refused one becomes the `refusal` |
+//! | `tool_choice: "none"` | a call that the model makes anyway is judged |
+//! | `previous_response_id` | it is an ordinary turn, if that response came through the proxy |
+//! | any other `previous_response_id`; several choices in a stream | status 400 |
+//! | `conversation`, `background`, a stored `prompt`, `functions`, Chat's custom tools, Messages' toolsets, and Responses' shell, patch and computer tools | status 400 |
+//! | another route | status 400, unless its answers hold no calls: models, embeddings, token counts, audio and the like |
 
 use axum::http::Method;
 use serde_json::{Value, json};

@@ -17,7 +17,7 @@ use crate::headers;
 /// The writing half of a streamed response.
 pub(crate) struct Stream {
     /// Until the response has begun: where it goes, and its body.
-    unopened: Option<(oneshot::Sender<Response>, mpsc::Receiver<Bytes>)>,
+    unopened: Option<Unopened>,
     /// The headers of a response that could have begun, and waits in case a refusal has to add one.
     postponed: Option<HeaderMap>,
     chunks: mpsc::Sender<Bytes>,
@@ -26,11 +26,16 @@ pub(crate) struct Stream {
     last_write: Instant,
 }
 
+struct Unopened {
+    response: oneshot::Sender<Response>,
+    body: mpsc::Receiver<Bytes>,
+}
+
 impl Stream {
     pub fn new(emitter: Emitter, silence: Duration, response: oneshot::Sender<Response>) -> Self {
         let (chunks, body) = mpsc::channel(16);
         Self {
-            unopened: Some((response, body)),
+            unopened: Some(Unopened { response, body }),
             postponed: None,
             chunks,
             emitter,
@@ -47,7 +52,7 @@ impl Stream {
     }
 
     pub fn open(&mut self, added: HeaderMap) {
-        let Some((response, mut body)) = self.unopened.take() else {
+        let Some(Unopened { response, mut body }) = self.unopened.take() else {
             return;
         };
         let mut headers = self.postponed.take().unwrap_or_default();
@@ -100,7 +105,7 @@ impl Stream {
             let keeps_alive = keeps_alive && (self.unopened.is_none() || self.postponed.is_some());
             let left = async {
                 match &mut self.unopened {
-                    Some((response, _)) => response.closed().await,
+                    Some(Unopened { response, .. }) => response.closed().await,
                     None => self.chunks.closed().await,
                 }
             };
@@ -127,7 +132,7 @@ impl Stream {
             self.open(HeaderMap::new());
         }
         match self.unopened.take() {
-            Some((response, _)) => drop(response.send(failure.response(protocol))),
+            Some(Unopened { response, .. }) => drop(response.send(failure.response(protocol))),
             None => {
                 self.emitter.fail(failure.event(protocol));
                 self.flush().await;

@@ -1,4 +1,12 @@
 //! The model sees turns that the client never does. The journal finds them again from the client's history.
+//!
+//! - A renewed key keeps its episode if that has had a call, or if the client names its session or user.
+//! - Two histories that cannot be told apart lead to neither episode. A session header tells them apart.
+//! - An agent may change its tools. Other tools together with another system text are another agent, and start an
+//!   episode.
+//!
+//! An outcome by session goes to the episodes that were played with the sender's key. A sender with another key
+//! gets 409 if the session has another outcome already, or if several keys have used its name.
 
 mod episode;
 pub(crate) mod marks;

@@ -1,4 +1,14 @@
 //! Running a program so that it sees only the files that it is shown. It keeps the network, to reach its model.
+//!
+//! A command proposer is shown:
+//!
+//! | What | How |
+//! |---|---|
+//! | its scratch folder | the only place where what it writes is kept |
+//! | the system, the programs on `PATH`, and the files that its command line names | read-only |
+//! | its settings, in `~/.NAME`, `~/.NAME.json`, `~/.config/NAME` or `~/.local/share/NAME` | a copy, without folders and logs of sessions. Its login file is the real one, so that it can be renewed |
+//! | the variables for the locale, proxies and model providers, and those that start with `NAME_` | |
+//! | whatever `--proposer-path PATH` and `--proposer-variable NAME` add | read-only |
 
 mod sight;
 

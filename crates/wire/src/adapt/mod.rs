@@ -2,6 +2,22 @@
 //!
 //! Each is a function of the body, so a conversation that grows is changed in the same way every time, and the server's
 //! prefix cache holds. None removes the user's words.
+//!
+//! | The server refuses | Snaffle |
+//! |---|---|
+//! | a field, such as `seed`, `store`, `temperature` or a message's `reasoning_content` | leaves it out, unless you set it with a flag or the reply depends on it, as on `response_format`, or on `stop` where there are no tools |
+//! | `max_tokens` by that name, or its size | renames it, or lowers it to the model's limit or to what is left of the context |
+//! | a reasoning effort | leaves it out, or sends `none` where tools need that |
+//! | a forced `tool_choice` | offers only the named tool, and failing that lets the model choose |
+//! | the `developer` or `system` role, a late system message | renames it, or joins it to the turn before |
+//! | the order of turns | joins turns of one side, and adds a short one of the other side where it is missing |
+//! | a call without a result, or a result without a call | moves the result after its call, adds a placeholder, or quotes it in a user's turn |
+//! | broken arguments, long ids, empty or null content in the history | wraps, shortens or fills them |
+//! | a history without its reasoning or thought signatures | sends them back from the episode, or a placeholder for turns that the model never wrote |
+//! | signed thoughts that no longer fit, as after compaction | leaves out those, and keeps earlier and later ones |
+//! | images | puts a note in their place |
+//! | a tool's schema or long name | shows a plainer one. Calls are still checked against the client's own, and keep its name |
+//! | tools | shows them in the prompt |
 
 mod cap;
 mod fields;
