@@ -49,7 +49,12 @@ pub fn fold(name: &str) -> String {
 }
 
 pub fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
-    items.next().filter(|_| items.next().is_none())
+    let first = items.next()?;
+    if items.next().is_none() {
+        Some(first)
+    } else {
+        None
+    }
 }
 
 /// The one offered name that differs from `given` by style alone, or failing that by a slip.
@@ -126,8 +131,10 @@ fn one_edit(given: &[char], meant: &[char]) -> Option<(Edit, usize)> {
 fn is_slip(given: &str, meant: &str) -> bool {
     let given = words(given);
     let meant = words(meant);
-    let differing = only(given.iter().zip(&meant).filter(|(a, b)| a != b));
-    let Some((given, meant)) = differing.filter(|_| given.len() == meant.len()) else {
+    if given.len() != meant.len() {
+        return false;
+    }
+    let Some((given, meant)) = only(given.iter().zip(&meant).filter(|(a, b)| a != b)) else {
         return false;
     };
     if meant.len() < 4 || given.iter().chain(meant).any(|c| c.is_numeric()) {

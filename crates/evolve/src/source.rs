@@ -87,12 +87,10 @@ impl Evolution {
             Fault::new("there is no source to edit")
                 .with_hint("give --grant edit-source, and name the agent's folder as `source` in the suite file")
         };
-        let original = read_source(
-            self.env
-                .source()
-                .filter(|_| self.runner.deployment.grants.contains(&Grant::EditSource))
-                .ok_or_else(unnamed)?,
-        );
+        if !self.runner.deployment.grants.contains(&Grant::EditSource) {
+            return Err(unnamed());
+        }
+        let original = read_source(self.env.source().ok_or_else(unnamed)?);
         let tasks = sample(
             self.env.as_ref(),
             Some(Split::Train),

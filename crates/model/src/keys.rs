@@ -196,9 +196,10 @@ impl Keyring {
                 Fault::new(format!("there is no key for {origin}"))
                     .with_hint(format!("put it in {shown}"))
             })?),
-            None => role_variable
+            None if is_first_server => role_variable
                 .and_then(variable)
-                .or_else(|| variable(SHARED_VARIABLE).filter(|_| is_first_server)),
+                .or_else(|| variable(SHARED_VARIABLE)),
+            None => role_variable.and_then(variable),
         };
         let fallback = native.iter().find_map(|provider| provider.keys().next());
         let usual = native.first().map(|provider| provider.key_variables[0]);

@@ -313,11 +313,9 @@ impl ProjectFile {
         let Some((name, given)) = matches.subcommand() else {
             return Ok(());
         };
-        let Some(command) = cli
-            .find_subcommand(name)
-            .filter(|_| !WITHOUT_DEFAULTS.contains(&name))
-        else {
-            return Ok(());
+        let command = match cli.find_subcommand(name) {
+            Some(command) if !WITHOUT_DEFAULTS.contains(&name) => command,
+            _ => return Ok(()),
         };
         let is_used = |setting: &&Setting| {
             let owner = [command, cli]

@@ -46,12 +46,11 @@ fn decoded(text: &str, types: &[&str], loss: &mut Loss) -> Option<Value> {
     if !has_type(&value, types) {
         return None;
     }
-    match value
-        .as_f64()
-        .filter(|_| value.is_f64() && !types.contains(&"number"))
-    {
-        Some(whole) => (whole.abs() < EXACT_FLOAT).then(|| (whole as i64).into()),
-        None => Some(value),
+    match value.as_f64() {
+        Some(whole) if value.is_f64() && !types.contains(&"number") => {
+            (whole.abs() < EXACT_FLOAT).then(|| (whole as i64).into())
+        }
+        _ => Some(value),
     }
 }
 

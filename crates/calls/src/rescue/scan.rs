@@ -108,10 +108,11 @@ impl Scanner {
         if self.within != Within::Prose {
             self.skip_quoted(&mut cursor, first);
         } else if !first.is_whitespace() {
-            let opening = tools
-                .filter(|_| !self.mid_word || !first.is_alphanumeric())
-                .and_then(|tools| opening::probe(tools, cursor, !self.mid_line));
-            if let Some(opening) = opening.filter(|opening| opening.is_marked || !self.in_thought) {
+            if (!self.mid_word || !first.is_alphanumeric())
+                && let Some(tools) = tools
+                && let Some(opening) = opening::probe(tools, cursor, !self.mid_line)
+                && (opening.is_marked || !self.in_thought)
+            {
                 return Some(Event::Opening(opening));
             }
             let mut after_residue = cursor;

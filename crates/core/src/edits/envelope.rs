@@ -95,7 +95,12 @@ fn patch_text_in(value: &Value) -> Option<&str> {
         _ => return None,
     };
     let mut texts = members.into_iter().filter_map(patch_text_in);
-    texts.next().filter(|_| texts.next().is_none())
+    let first = texts.next()?;
+    if texts.next().is_none() {
+        Some(first)
+    } else {
+        None
+    }
 }
 
 /// The command line that applies a patch in a shell which has `apply_patch`.

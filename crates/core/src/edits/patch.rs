@@ -164,11 +164,12 @@ impl Section {
 
     pub fn hunks_text(&self) -> String {
         let mut text = String::new();
-        for hunk in self.hunks.iter().filter(|_| self.action != Action::Delete) {
-            if let Some(header) = hunk
-                .header
-                .as_ref()
-                .filter(|_| self.action == Action::Update)
+        if self.action == Action::Delete {
+            return text;
+        }
+        for hunk in &self.hunks {
+            if self.action == Action::Update
+                && let Some(header) = &hunk.header
             {
                 text += &format!("@@{header}\n");
             }

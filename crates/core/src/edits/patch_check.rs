@@ -54,14 +54,17 @@ impl Hint<'_> {
                 let mut near = starts
                     .iter()
                     .filter(|start| (**start + 1).abs_diff(*number) <= MAX_SLIP);
-                near.next()
-                    .filter(|_| near.next().is_none() && index.file.is_numbered)
-                    .copied()
+                match (near.next(), near.next()) {
+                    (Some(start), None) if index.file.is_numbered => Some(*start),
+                    _ => None,
+                }
             }
             Hint::Anchor(anchor) => {
                 let mut marks =
                     (0..index.lines.len()).filter(|line| index.lines[*line].contains(anchor));
-                let mark = marks.next().filter(|_| marks.next().is_none())?;
+                let (Some(mark), None) = (marks.next(), marks.next()) else {
+                    return None;
+                };
                 starts.iter().find(|start| **start + length > mark).copied()
             }
         }

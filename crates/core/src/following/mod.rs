@@ -260,10 +260,10 @@ impl Workspace {
 
     /// Whether it runs a file that is known, and that neither writes nor starts anything.
     fn runs_harmless_program(&self, command: &Command) -> bool {
-        let Some(name) = command
-            .program_file()
-            .filter(|_| COMMANDS.interpreter.is_match(command.program()))
-        else {
+        if !COMMANDS.interpreter.is_match(command.program()) {
+            return false;
+        }
+        let Some(name) = command.program_file() else {
             return false;
         };
         let Some(file) = self.current(&paths::resolve(&command.directory, name)) else {

@@ -131,8 +131,9 @@ impl Harness {
                 "the file is missing; `format = 1` is all that it needs",
             ));
         }
-        let Some((manifest, mut rules)) = parsed.filter(|_| problems.is_empty()) else {
-            return Err(problems.into());
+        let (manifest, mut rules) = match parsed {
+            Some(parsed) if problems.is_empty() => parsed,
+            _ => return Err(problems.into()),
         };
         // A release that changes an inherited rule makes another harness of this one, so that no certificate outlives it.
         for rule in rules.iter().filter(|rule| rule.is_inherited) {

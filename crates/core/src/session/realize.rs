@@ -326,8 +326,9 @@ fn ask_guard(
     mechanism: &dyn Realize,
     context: Context,
 ) -> Result<Option<Verdict<Call>>, String> {
-    let Some(call) = context.call.filter(|_| recorder.covers(rule, &context)) else {
-        return Ok(None);
+    let call = match context.call {
+        Some(call) if recorder.covers(rule, &context) => call,
+        _ => return Ok(None),
     };
     let unchecked = |cause: &str| format!("This {} call could not be checked: {cause}.", call.name);
     // To an expression, arguments that it cannot read are missing, and a missing amount is under any cap.

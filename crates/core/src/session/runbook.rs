@@ -82,10 +82,10 @@ impl Walk<'_> {
             let visits = position.visits.entry(place).or_default();
             *visits += 1;
             let is_spent = state.max_visits.is_some_and(|most| *visits > most);
-            let Some(route) = state.exhausted.as_ref().filter(|_| is_spent) else {
-                break;
-            };
-            place = runbook.place_of(route).unwrap_or_default();
+            match &state.exhausted {
+                Some(route) if is_spent => place = runbook.place_of(route).unwrap_or_default(),
+                _ => break,
+            }
         }
         let from = position
             .state
@@ -181,14 +181,14 @@ impl Walk<'_> {
                 .or_fault(self.rule, &context, holds(&runbook.edits, &context))
                 .unwrap_or(true);
         if is_edit {
+            // An edit is no evidence of its own soundness.
             self.position().evidence.clear();
-        }
-        // An edit is no evidence of its own soundness.
-        for (id, check) in runbook.checks().filter(|_| !is_edit) {
-            let found = check.observe(runbook, &context)?;
-            self.position()
-                .evidence
-                .extend(found.map(|found| (id, found)));
+        } else {
+            for (id, check) in runbook.checks() {
+                if let Some(found) = check.observe(runbook, &context)? {
+                    self.position().evidence.insert(id, found);
+                }
+            }
         }
         let triggers = [Trigger::Result, Trigger::Edit];
         if let Some(Err(Obstacle { reason, .. })) =
@@ -269,14 +269,14 @@ impl Session {
     }
 
     pub(super) fn take_runbook_news(&mut self) -> Vec<String> {
-        let news = |(rule, _): (PlacedRule, _)| {
-            self.recorder.states[rule.place]
-                .position
-                .news
-                .take()
-                .filter(|_| self.recorder.is_live(rule))
-        };
-        runbooks(&self.harness).filter_map(news).collect()
+        let mut all = Vec::new();
+        for (rule, _) in runbooks(&self.harness) {
+            let news = self.recorder.states[rule.place].position.news.take();
+            if self.recorder.is_live(rule) {
+                all.extend(news);
+            }
+        }
+        all
     }
 
     /// The current instructions, for a digest that replaces the turn which gave them.

@@ -207,16 +207,20 @@ impl Session {
     pub(super) fn relay_fused(&mut self) -> Option<Step> {
         let parts = &mut self.split_reply.as_mut()?.parts;
         let is_answered = parts.iter().all(|part| part.awaited.is_none());
+        let next = if is_answered {
+            parts
+                .iter_mut()
+                .find_map(|part| Some((part.command.take()?, part)))
+        } else {
+            None
+        };
         let Some((
-            part,
             FusedCommand {
                 rule: place,
                 call: command,
             },
-        )) = parts
-            .iter_mut()
-            .filter(|_| is_answered)
-            .find_map(|part| part.command.take().map(|command| (part, command)))
+            part,
+        )) = next
         else {
             self.close_division();
             return None;

@@ -217,6 +217,14 @@ fn an_edit_outside_any_function_is_left_alone() {
     let edit = json!({"file_path": "/p/a.py", "old_string": "N = 1", "new_string": "N = 2"});
     let mut play = having_read("tiny:2b", &format!("{FILE}\nN = 1\n"));
     assert_eq!(play.call("Edit", edit.clone()).arguments(), edit);
+
+    let file = format!("{FILE}\nN = 1\n");
+    let mut play = having_read("tiny:2b", &file);
+    play.give(with_call(block(FIXED), "Edit", edit));
+    assert_eq!(
+        applied(&play, &file),
+        file.replacen("w + h", "w * h", 1).replace("N = 1", "N = 2")
+    );
 }
 
 #[test]

@@ -63,8 +63,10 @@ async fn correct(
     task: &Task,
     episode: &Episode,
 ) -> Result<Option<Episode>, Fault> {
-    let own_closing = episode.closing.clone().filter(|_| episode.is_flawless());
-    let closing = own_closing.unwrap_or_else(|| "Done.".to_owned());
+    let closing = match &episode.closing {
+        Some(own) if episode.is_flawless() => own,
+        _ => "Done.",
+    };
     let mut waiting = variants(episode);
     waiting.reverse();
     let mut played = BTreeSet::new();
@@ -74,7 +76,7 @@ async fn correct(
         if !played.insert(calls.iter().map(Call::to_string).collect::<Vec<_>>()) {
             continue;
         }
-        let Some(outcome) = play_replies(env, task, replies(calls, &closing)).await? else {
+        let Some(outcome) = play_replies(env, task, replies(calls, closing)).await? else {
             return Ok(None);
         };
         let Ok([result]) = <[Episode; 1]>::try_from(Episode::all_of(&outcome)) else {

@@ -163,14 +163,14 @@ impl Proposer for Miner {
         let corpus = Corpus::new(evidence);
         if !evidence.stale.is_empty() {
             // What held before is mined again in one edit, and nothing else is tried.
+            if !evidence.trials.is_empty() {
+                return Ok(None);
+            }
             let change = mending(&corpus, draft);
-            return Ok(draft
-                .with(&change)
-                .filter(|_| evidence.trials.is_empty())
-                .map(|next| Edit {
-                    layer: None,
-                    ..Edit::new(change.title, change.layer, change.support, next.files())
-                }));
+            return Ok(draft.with(&change).map(|next| Edit {
+                layer: None,
+                ..Edit::new(change.title, change.layer, change.support, next.files())
+            }));
         }
         let version = evidence.harness.version().to_owned();
         let mut places: Vec<usize> = (0..IDEAS.len()).collect();
@@ -205,10 +205,10 @@ fn mending(corpus: &Corpus, draft: &Draft) -> Change {
         .iter()
         .filter_map(|idea| (idea.mine)(corpus, draft))
         .collect();
-    let examples = changes
-        .iter_mut()
-        .find_map(|change| change.examples.take())
-        .filter(|_| stale.contains("skill"));
+    let mut examples = changes.iter_mut().find_map(|change| change.examples.take());
+    if !stale.contains("skill") {
+        examples = None;
+    }
     let is_needed = |rule: &Rule| {
         stale.contains(rule.mechanism()) || ["capture", "remember"].contains(&rule.mechanism())
     };

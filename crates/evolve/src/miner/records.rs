@@ -123,11 +123,14 @@ fn guards(corpus: &Corpus, slot: &Slot) -> Option<Vec<Rule>> {
         .iter()
         .filter_map(|used| fetched_before(used.episode, used.step, &used.value))
         .collect();
+    if records.len() < ENOUGH {
+        return None;
+    }
     let Fetched {
         reader,
         key,
         record: first,
-    } = records.first().filter(|_| records.len() >= ENOUGH)?;
+    } = records.first()?;
     let mut rules = Vec::new();
     for (field, value) in first {
         let Some(state) = value.as_str() else {

@@ -102,6 +102,9 @@ pub(super) fn shape(slots: &[Slot], argument: &str) -> Option<Regex> {
             .chars()
             .all(|letter| letter.is_alphabetic() || letter == ' ')
     });
+    if !is_telling {
+        return None;
+    }
     let edge = |token: &str| {
         if token.starts_with(char::is_alphanumeric) {
             r"\b"
@@ -115,7 +118,6 @@ pub(super) fn shape(slots: &[Slot], argument: &str) -> Option<Regex> {
         edge(rows[0][length - 1])
     ))
     .ok()
-    .filter(|_| is_telling)
 }
 
 /// The whole kind that values of this shape belong to, if people write it in many ways. A few training tasks may show only one

@@ -83,9 +83,12 @@ impl<'f> Finder<'f> {
     }
 
     fn read(&mut self, parent: Node, owner: &Owner, depth: usize) {
+        if depth >= MAX_DEPTH {
+            return;
+        }
         // Where the comments and attributes before the next definition start, and their last row.
         let mut lead: Option<(usize, usize)> = None;
-        for outer in children(parent).filter(|_| depth < MAX_DEPTH) {
+        for outer in children(parent) {
             let start = lead
                 .take()
                 .filter(|(_, row)| row + 1 >= outer.start_position().row)

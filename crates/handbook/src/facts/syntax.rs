@@ -126,11 +126,9 @@ pub(super) fn role_of(kind: &str) -> Role {
 /// The role of each kind of node in the tree's grammar, by the kind's number.
 pub(super) fn roles(tree: &Tree) -> Vec<Role> {
     let grammar = tree.language();
-    let role = |id| {
-        grammar
-            .node_kind_for_id(id)
-            .filter(|_| grammar.node_kind_is_named(id))
-            .map_or(Role::None, role_of)
+    let role = |id| match grammar.node_kind_for_id(id) {
+        Some(kind) if grammar.node_kind_is_named(id) => role_of(kind),
+        _ => Role::None,
     };
     (0..grammar.node_kind_count() as u16).map(role).collect()
 }

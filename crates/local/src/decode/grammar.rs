@@ -69,10 +69,8 @@ impl Builder {
                 .iter()
                 .map(|value| self.text(&json::spaced(value), next))
                 .collect()
-        } else if let Some(schemas) = schema["anyOf"]
-            .as_array()
-            .or(schema["oneOf"].as_array())
-            .filter(|_| schema["type"].is_null())
+        } else if schema["type"].is_null()
+            && let Some(schemas) = schema["anyOf"].as_array().or(schema["oneOf"].as_array())
         {
             schemas
                 .iter()

@@ -173,9 +173,12 @@ impl Bert {
 
     /// For each sequence, the mean of its tokens' outputs, scaled to length one.
     pub fn encode(&self, sequences: &[Vec<u32>]) -> Result<Vec<Vec<f32>>, Error> {
+        if sequences.is_empty() {
+            return Ok(Vec::new());
+        }
         let hidden = self.config.hidden_size;
         let mut rows = self.look_up(sequences)?;
-        for layer in self.layers.iter().filter(|_| !sequences.is_empty()) {
+        for layer in &self.layers {
             let attended = layer.mix.apply(&self.attend(layer, &rows, sequences)?)?;
             add(&mut rows, &attended);
             layer.attention_norm.apply(&mut rows);

@@ -66,9 +66,12 @@ impl<'l> Reader<'l> {
             ""
         };
         self.tree.enter(string(&line["sessionId"]), sub_agent);
-        let parent = self
-            .tree
-            .parent_named(line.get("parentUuid").filter(|_| !id.is_empty()));
+        let named = if id.is_empty() {
+            None
+        } else {
+            line.get("parentUuid")
+        };
+        let parent = self.tree.parent_named(named);
         match string(&line["type"]) {
             "system" if line["subtype"] == "compact_boundary" => {
                 let segment = &line["compactMetadata"]["preservedSegment"];

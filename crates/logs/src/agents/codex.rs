@@ -112,9 +112,9 @@ impl<'l> Reader<'l> {
 
     fn add_to_reply(&mut self, id: &str, mut part: Reply) {
         let tip = self.tree.tip();
-        match self.tree.reply_in(tip).filter(|_| self.is_in_reply) {
-            Some(reply) => extend_reply(reply, part),
-            None => {
+        match self.tree.reply_in(tip) {
+            Some(reply) if self.is_in_reply => extend_reply(reply, part),
+            _ => {
                 part.usage = self.early_usage.take().unwrap_or_default();
                 self.tree.add_reply(id, tip, part, None);
                 self.is_in_reply = true;

@@ -82,11 +82,11 @@ fn add_steps(tree: &mut Tree, info: &Value, parts: &[Value]) {
             continue;
         }
         let own_count = finish.and_then(|finish| finish.get("tokens"));
-        reply.usage = read_usage(
-            own_count
-                .or(info.get("tokens").filter(|_| number == 0))
-                .unwrap_or(&Value::Null),
-        );
+        reply.usage = read_usage(match own_count {
+            Some(count) => count,
+            None if number == 0 => &info["tokens"],
+            None => &Value::Null,
+        });
         reply.cut_off = finish.is_some_and(|finish| finish["reason"] == "length");
         // A fork gives its copies new ids, and keeps their times.
         let reply_name = info["time"]

@@ -113,12 +113,12 @@ impl Tree {
     pub fn add_messages(&mut self, id: &str, parent: Option<usize>, messages: Vec<Message>) {
         let has_results = matches!(messages.first(), Some(Message::Tool { .. }));
         let entries = messages.into_iter().map(Entry::Message).collect();
-        match parent.filter(|_| has_results) {
-            Some(turn) => {
+        match parent {
+            Some(turn) if has_results => {
                 self.turns[turn].entries.extend::<Vec<_>>(entries);
                 self.attach(id, Some(turn));
             }
-            None => drop(self.add(id, parent, entries)),
+            _ => drop(self.add(id, parent, entries)),
         }
     }
 

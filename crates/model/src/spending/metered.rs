@@ -93,7 +93,12 @@ impl Wrapper for Metered {
     async fn handle(&self, request: Outgoing) -> Result<Response, ModelError> {
         let body = parse_json(&request.body).unwrap_or_default();
         let is_paid = request.method == Method::POST && !request.path.contains("count_tokens");
-        let Some(name) = body["model"].as_str().filter(|_| is_paid) else {
+        let paid_model = if is_paid {
+            body["model"].as_str()
+        } else {
+            None
+        };
+        let Some(name) = paid_model else {
             self.meter.wait_for_turn().await;
             return self.inner.send(request).await;
         };

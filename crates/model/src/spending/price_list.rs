@@ -55,8 +55,11 @@ impl PriceList {
         let entries: Map<String, Value> =
             serde_json::from_str(text).map_err(|error| error.to_string())?;
         for (name, entry) in entries {
-            let price =
-                Price::from_entry(&entry).filter(|_| entry["output_cost_per_token"].is_number());
+            let price = if entry["output_cost_per_token"].is_number() {
+                Price::from_entry(&entry)
+            } else {
+                None
+            };
             let price = price.ok_or(format!(
                 "{name:?} needs `input_cost_per_token` and `output_cost_per_token`"
             ))?;

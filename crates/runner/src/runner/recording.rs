@@ -52,7 +52,7 @@ impl Run {
             "user": runner.user.as_ref().map(|user| user.name()),
             "trial": runner.trial,
             // They decide when old turns are replaced.
-            "prices": deployment.prices.given.filter(|_| harness.compacts()),
+            "prices": if harness.compacts() { deployment.prices.given } else { None },
         });
         let label = label.to_owned();
         let saved_settings = settings.clone();

@@ -70,11 +70,10 @@ fn fit_to_window(refusal: &Refusal, cap: u64) -> Option<Adaptation> {
     let bytes = bytes_of(refusal.sent);
     let window = sizes.window?;
     let blames_cap = refusal.names(&cap.to_string());
-    let counted = sizes
-        .requested
-        .filter(|_| blames_cap)
-        .map(|total| total.saturating_sub(cap))
-        .or(sizes.prompt);
+    let counted = match sizes.requested {
+        Some(total) if blames_cap => Some(total.saturating_sub(cap)),
+        _ => sizes.prompt,
+    };
     let prompt_tokens = match counted {
         // vLLM stops counting once it knows that the request is too long.
         Some(prompt) if !refusal.error.says(&["at least"]) => prompt,

@@ -230,13 +230,19 @@ impl Emitter {
             merge(&mut opening, &json!({field: "", "status": "in_progress"}));
         }
         self.write_item(ADDED, opening, out);
-        for (step, key) in [("delta", "delta"), ("done", field)]
-            .into_iter()
-            .filter(|_| !field.is_empty())
-        {
-            let kind = format!("response.{name}.{step}");
-            let place = self.output.len();
-            self.write(json!({"type": kind, "item_id": item["id"], "output_index": place, "name": item["name"], key: item[field]}), out);
+        if !field.is_empty() {
+            for (step, key) in [("delta", "delta"), ("done", field)] {
+                let kind = format!("response.{name}.{step}");
+                let place = self.output.len();
+                let event = json!({
+                    "type": kind,
+                    "item_id": item["id"],
+                    "output_index": place,
+                    "name": item["name"],
+                    key: item[field],
+                });
+                self.write(event, out);
+            }
         }
         self.write_item(DONE, item.clone(), out);
     }

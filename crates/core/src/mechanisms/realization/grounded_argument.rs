@@ -99,11 +99,9 @@ impl Realize for GroundedArgument {
             return veto(format!("{problem} Look it up first."), Narrowing::OtherTool);
         }
         let numeric = values.iter().all(Value::is_number);
-        let typed = |text: &String| {
-            text.parse()
-                .ok()
-                .filter(|_| numeric)
-                .map_or_else(|| text.as_str().into(), Value::Number)
+        let typed = |text: &String| match text.parse() {
+            Ok(number) if numeric => Value::Number(number),
+            _ => text.as_str().into(),
         };
         let narrowing = Narrowing::Values {
             argument: self.argument.clone(),

@@ -77,11 +77,13 @@ impl Realize for WholeFunctions {
             }
             _ => return None,
         };
+        let is_replaced =
+            |call: &Call| facts.edited_path(call) == Some(path) && edits_a_function(facts, call);
         let mut mended = reply.clone();
         mended.cut_off = false;
         mended
             .calls
-            .retain(|call| !reply.cut_off && facts.edited_path(call) != Some(path));
+            .retain(|call| !reply.cut_off && !is_replaced(call));
         mended.calls.splice(..0, edits);
         Some(mended)
     }

@@ -131,22 +131,16 @@ impl Runbook {
                 .filter(|letter| letter.is_alphanumeric() || " _-".contains(*letter))
                 .collect();
             lines.push(format!("  state \"{name}\" as s{place}"));
-            let deadline = self
-                .deadline
-                .iter()
-                .filter(|_| !state.is_final)
-                .map(|deadline| ("deadline", deadline.to.as_str()));
-            let give_up = self
-                .give_up
-                .iter()
-                .filter(|_| !state.is_final)
-                .map(|name| ("gives up", name.as_str()));
-            for (label, target) in self
-                .arrows(place)
-                .into_iter()
-                .chain(deadline)
-                .chain(give_up)
-            {
+            let mut arrows = self.arrows(place);
+            if !state.is_final {
+                if let Some(deadline) = &self.deadline {
+                    arrows.push(("deadline", &deadline.to));
+                }
+                if let Some(name) = &self.give_up {
+                    arrows.push(("gives up", name));
+                }
+            }
+            for (label, target) in arrows {
                 lines.extend(
                     self.place_of(target)
                         .map(|target| format!("  s{place} --> s{target}: {label}")),

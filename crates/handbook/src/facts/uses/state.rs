@@ -178,10 +178,8 @@ impl<'w> Walk<'w> {
                 Some(key),
                 self.action(is_write),
             );
-        } else if let Some(holder) = self
-            .scope
-            .value_of(Some(holder))
-            .filter(|_| role == Role::Index || is_keyed_method)
+        } else if (role == Role::Index || is_keyed_method)
+            && let Some(holder) = self.scope.value_of(Some(holder))
         {
             self.note_access(node, holder, Some(key), self.action(is_write));
         }

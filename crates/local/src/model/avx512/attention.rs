@@ -31,10 +31,9 @@ pub fn remember(block: &mut [u16], slot: usize, key: &[f32], value: &[f32]) {
         .chunks_exact_mut(PAGE / 2)
         .zip(value.chunks_exact(PAGE))
     {
-        lines[slot / 2]
-            .iter_mut()
-            .zip(part)
-            .for_each(|(pair, &number)| pair[slot % 2] = narrow(number));
+        for (pair, &number) in lines[slot / 2].iter_mut().zip(part) {
+            pair[slot % 2] = narrow(number);
+        }
     }
 }
 
@@ -44,8 +43,9 @@ pub fn attend(mut queries: Vec<f32>, size: usize, visits: &mut Visits) -> Vec<f3
     let mut visits = visits.peekable();
     while let Some((block, readers)) = visits.next() {
         if let Some((next, _)) = visits.peek() {
-            next.chunks(2 * LANES)
-                .for_each(|line| _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()));
+            for line in next.chunks(2 * LANES) {
+                _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast());
+            }
         }
         softmax.add_page(block.as_chunks().0.as_chunks().0, readers);
     }
@@ -105,11 +105,13 @@ impl RunningSoftmax {
     fn add_page(&mut self, block: &[Line], readers: &[Reader]) {
         let (keys, values) = block.as_chunks().0.split_at(self.parts);
         let (eights, rest) = readers.as_chunks::<8>();
-        eights
-            .iter()
-            .for_each(|eight| self.add(keys, values, eight));
+        for eight in eights {
+            self.add(keys, values, eight);
+        }
         let (fours, rest) = rest.as_chunks::<4>();
-        fours.iter().for_each(|four| self.add(keys, values, four));
+        for four in fours {
+            self.add(keys, values, four);
+        }
         match *rest {
             [a] => self.add(keys, values, &[a]),
             [a, b] => self.add(keys, values, &[a, b]),
@@ -178,10 +180,9 @@ impl RunningSoftmax {
             std::mem::replace(&mut self.references[query], score) - score,
         ));
         self.totals[query] = _mm512_mul_ps(self.totals[query], fade);
-        self.sums_of(query)
-            .as_flattened_mut()
-            .iter_mut()
-            .for_each(|sum| *sum = _mm512_mul_ps(*sum, fade));
+        for sum in self.sums_of(query).as_flattened_mut() {
+            *sum = _mm512_mul_ps(*sum, fade);
+        }
     }
 }
 

@@ -40,12 +40,10 @@ async fn ask(handbook: &mut Handbook, model: &Deployment, budget: u64) -> anyhow
             .filter(|used| *used > 0)
             .unwrap_or(most);
         // A reply that ran out of tokens may end in half a word.
-        let whole_words = reply
-            .text
-            .rsplit_once(' ')
-            .filter(|_| reply.cut_off)
-            .map(|(words, _)| format!("{words}…"));
-        let answer = whole_words.unwrap_or(reply.text);
+        let answer = match reply.text.rsplit_once(' ') {
+            Some((words, _)) if reply.cut_off => format!("{words}…"),
+            _ => reply.text,
+        };
         *if handbook.take_answer(&question, &answer)? {
             &mut spent.kept
         } else {

@@ -17,7 +17,12 @@ const UNSEEN_WORDS: &str = "(The reply was not shown to the hooks.)";
 pub fn feed(session: &mut HookedSession, profile: &HookProfile, event: &HookEvent) -> HookAnswer {
     let needs_log = profile.results_are_in_log
         && (event.tool.tool_name == SHELL || !session.running().is_empty());
-    let log = LogTail::read(event.transcript_path.as_deref().filter(|_| needs_log));
+    let log_path = if needs_log {
+        event.transcript_path.as_deref()
+    } else {
+        None
+    };
+    let log = LogTail::read(log_path);
     // An event for which the agent takes no text would lose the notes on these results.
     if event.kind != Kind::SessionStart {
         for call in session
