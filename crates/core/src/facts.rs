@@ -128,6 +128,8 @@ pub(crate) struct Facts {
     pub replies_without_call: u32,
     /// The file of the model's latest edit since the user spoke, even if that was held back.
     pub file_being_edited: Option<String>,
+    /// The call of the try before this one, if the model was not shown that it had made it.
+    pub withdrawn_call: Option<Call>,
     pub called: Table,
     pub vars: Table,
     pub records: Table,
@@ -163,6 +165,7 @@ impl Facts {
             turn_start: 0,
             replies_without_call: 0,
             file_being_edited: None,
+            withdrawn_call: None,
             called: Arc::new(
                 setup
                     .tools
@@ -212,6 +215,7 @@ impl Facts {
     pub fn add_user_turn(&mut self, text: &str) {
         self.workspace.start_request(text);
         self.file_being_edited = None;
+        self.withdrawn_call = None;
         let text: Arc<str> = text.into();
         self.user_turns.push(text.clone());
         self.speeches.push(Speech {

@@ -2,6 +2,7 @@
 //!
 //! A function is found by its keyword, and ends where its indentation does. In doubt, it is not found.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -12,6 +13,8 @@ use super::{Replacement, is_blank, squeezed};
 use crate::workspace::KnownFile;
 
 const MAX_FUNCTIONS: usize = 16;
+/// A version that is shorter by more is taken for an excerpt.
+const MAX_LINES_LOST: usize = 3;
 
 /// Modifiers, the keyword, Go's receiver, and the name.
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
@@ -51,16 +54,29 @@ pub(crate) fn shown_functions(reply: &str, file: &KnownFile) -> Shown {
     shown
 }
 
-/// Whether an edit with this old text may be meant for a function. One that misquotes the file may be meant for any.
-pub(crate) fn concerns_a_function(old: &str, file: &KnownFile) -> bool {
+/// Whether one whole function could stand for this edit. An edit that misquotes the file may be meant for any.
+pub(crate) fn concerns_one_function(edit: &Replacement, file: &KnownFile) -> bool {
+    let headers = |text: &str| text.lines().filter_map(name_in).count();
+    let opens_with_header = |text: &str| text.lines().next().and_then(name_in).is_some();
+    let adds_outside = headers(&edit.new)
+        > headers(&edit.old).max(usize::from(opens_with_header(&edit.new)))
+        || (opens_with_header(&edit.old) && !opens_with_header(&edit.new));
+    if !file.is_whole || edit.everywhere || adds_outside {
+        return false;
+    }
+    let old = edit.old.trim();
+    let Some(start) = file.text.find(old) else {
+        return headers(&file.text) > 0;
+    };
+    let first = file.text[..start].matches('\n').count();
+    let last = first + old.matches('\n').count();
     let lines = file.lines();
-    let start = file.text.find(old.trim());
-    let line = start.map(|start| file.text[..start].matches('\n').count());
-    let header = (0..lines.len())
-        .rfind(|place| line.is_none_or(|line| *place <= line) && name_in(lines[*place]).is_some());
+    let header = lines
+        .iter()
+        .take(first + 1)
+        .rposition(|line| name_in(line).is_some());
     let function = header.and_then(|header| extent(&lines, header));
-    file.is_whole
-        && function.is_some_and(|function| line.is_none_or(|line| function.contains(&line)))
+    function.is_some_and(|function| function.contains(&last))
 }
 
 /// `None` unless all of the block is accounted for, since half of a change is worse than none.
@@ -110,21 +126,45 @@ fn only_definition<'f>(name: &str, lines: &'f [&'f str]) -> Option<&'f [&'f str]
 
 /// Whether the new lines can stand for the old ones, and lose nothing that a model leaves out only to be brief.
 fn is_whole_version(old: &[&str], new: &[&str]) -> bool {
-    let count =
-        |lines: &[&str], test: fn(&str) -> bool| lines.iter().filter(|line| test(line)).count();
-    let has = |lines, test| count(lines, test) > 0;
-    let is_gap: fn(&str) -> bool = |line| ["...", "…", "pass"].contains(&line.trim());
-    let is_docstring: fn(&str) -> bool = |line| line.trim_start().starts_with("\"\"\"");
-    let has_tab: fn(&str) -> bool = |line| indent_of(line).contains('\t');
-    let has_space: fn(&str) -> bool = |line| indent_of(line).contains(' ');
-    let signature = |lines| squeezed(&signature_of(lines).concat());
-    signature(old) == signature(new)
-        && new.len() > signature_of(new).len()
-        && count(new, is_gap) <= count(old, is_gap)
-        && count(new, is_comment) >= count(old, is_comment)
-        && (has(new, is_docstring) || !has(old, is_docstring))
-        && has(new, has_tab) == has(old, has_tab)
-        && has(new, has_space) == has(old, has_space)
+    let (before, after) = (Outline::of(old), Outline::of(new));
+    after.signature == before.signature
+        && after.body_lines > 0
+        && after.body_lines + MAX_LINES_LOST >= before.body_lines
+        && after.gaps <= before.gaps
+        && after.comments >= before.comments
+        && after.docstring_bytes >= before.docstring_bytes
+        && after.indents_with == before.indents_with
+}
+
+struct Outline {
+    signature: String,
+    body_lines: usize,
+    /// Lines such as `...`.
+    gaps: usize,
+    comments: usize,
+    docstring_bytes: usize,
+    indents_with: BTreeSet<char>,
+}
+
+impl Outline {
+    fn of(function: &[&str]) -> Self {
+        let count = |test: fn(&str) -> bool| function.iter().filter(|line| test(line)).count();
+        let signature = signature_of(function);
+        let text = squeezed(&function.concat());
+        Self {
+            signature: squeezed(&signature.concat()),
+            body_lines: count(|line| !is_blank(line)).saturating_sub(signature.len()),
+            gaps: count(|line| ["...", "…", "pass"].contains(&line.trim())),
+            comments: count(|line| {
+                is_comment(line) || line.contains("  # ") || line.contains("; // ")
+            }),
+            docstring_bytes: text.split("\"\"\"").nth(1).map_or(0, str::len),
+            indents_with: function
+                .iter()
+                .flat_map(|line| indent_of(line).chars())
+                .collect(),
+        }
+    }
 }
 
 /// The lines up to the one that opens the body.

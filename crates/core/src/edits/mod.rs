@@ -17,7 +17,7 @@ mod rewrap;
 mod show;
 
 pub(crate) use self::envelope::{find_patch, here_document};
-pub(crate) use self::functions::{Shown, concerns_a_function, shown_functions};
+pub(crate) use self::functions::{Shown, concerns_one_function, shown_functions};
 pub(crate) use self::patch::{Action, Form, Patch, patched_files};
 pub(crate) use self::patch_check::check_patch;
 pub(crate) use self::placeholder::find_placeholder;

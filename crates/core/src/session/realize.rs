@@ -18,6 +18,7 @@ impl Session {
         self.facts.hook_states.save();
         let mut mended = reply.clone();
         let veto = self.judge(&mut mended);
+        self.facts.withdrawn_call = None;
         if let Some(path) = mended
             .calls
             .iter()

@@ -127,6 +127,7 @@ impl Session {
             };
             self.recorder.write(Event::Generated { reply, fate });
             if let Some(words) = veto.stand_in {
+                self.facts.withdrawn_call = veto.call.map(|culprit| culprit.call);
                 answers.insert(0, Message::Assistant(Reply::text(words)));
             }
             for message in answers {

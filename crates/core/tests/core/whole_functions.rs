@@ -141,6 +141,13 @@ fn a_model_that_insists_on_its_call_gets_its_way() {
 }
 
 #[test]
+fn a_model_that_goes_on_as_if_it_had_edited_gets_its_edit() {
+    let mut play = asked(FILE);
+    play.call("Bash", json!({"command": "pytest"}));
+    assert_eq!(applied(&play, FILE), FILE.replace("area", "mended"));
+}
+
+#[test]
 fn an_unchanged_function_is_sent_back() {
     asked(FILE)
         .say(&block(&FIXED.replace('*', "+")))
@@ -168,6 +175,7 @@ fn a_second_fix_beside_the_failing_tests_builds_on_the_first() {
 fn the_models_own_edit_runs_in_place_of_a_block_with_no_sure_reading() {
     let margin = "def area(self, w, h):\n    sizes = [\n1, 2]\n    return sizes\n";
     let documented = "def area(self, w, h):\n    \"\"\"Why.\"\"\"\n    return w\n";
+    let long = format!("def area(self, w, h):\n{}", "    log(w)\n".repeat(6));
     let commented = "def area(self, w, h):\n    # Why.\n    return w\n";
     let cases = [
         (FILE, format!("import math\n\n{FIXED}")),
@@ -183,6 +191,17 @@ fn the_models_own_edit_runs_in_place_of_a_block_with_no_sure_reading() {
         (FILE, "function area(w, h) {\n    return w\n}\n".to_owned()),
         (documented, FIXED.to_owned()),
         (commented, FIXED.to_owned()),
+        (
+            "def area(self, w, h):\n    return w  # noqa\n",
+            FIXED.to_owned(),
+        ),
+        (
+            documented,
+            documented
+                .replace("Why.", "W")
+                .replace("return w", "return h"),
+        ),
+        (&long, FIXED.to_owned()),
     ];
     for (file, code) in cases {
         assert_eq!(
@@ -228,9 +247,42 @@ fn an_edit_outside_any_function_is_left_alone() {
 }
 
 #[test]
+fn an_edit_that_one_function_could_not_stand_for_runs_as_it_is() {
+    let file = "def area(w):\n    return w - 1\n\ndef edge(w):\n    return w\n";
+    let edit = |old, new| json!({"file_path": "/p/a.py", "old_string": old, "new_string": new});
+    let mut everywhere = edit("return w", "return 2 * w");
+    everywhere["replace_all"] = true.into();
+    for edit in [
+        edit("def area(w):", "import math\n\ndef area(w):"),
+        edit("w - 1", "less(w)\n\ndef less(w):\n    return w - 1"),
+        edit("- 1\n\ndef edge(w)", "+ 1\n\ndef edge(w, h)"),
+        everywhere,
+    ] {
+        assert_eq!(
+            having_read("tiny:2b", file)
+                .call("Edit", edit.clone())
+                .arguments(),
+            edit
+        );
+    }
+    let calls = vec![
+        Call::new("a", "Edit", edit("- 1", "+ 1")),
+        Call::new("b", "Bash", json!({"command": "touch x"})),
+    ];
+    let mut play = having_read("tiny:2b", file);
+    play.give(Input::Reply(Reply::calls(calls.clone())));
+    assert!(matches!(&play.step, Step::Execute(reply) if reply.calls == calls));
+}
+
+#[test]
 fn a_summary_or_a_proposal_after_a_failure_changes_no_file() {
     let old = block(&FIXED.replace('*', "+"));
     let cases = [
+        (
+            "pytest",
+            "Exit code 1\n1 failed in 0.1s",
+            format!("It is fixed. The old code was:\n{old}"),
+        ),
         (
             "ruff check .",
             "Exit code 1\nE501 line too long",

@@ -2,15 +2,21 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Narrowing, Phase, Realize, Verdict, veto};
-use crate::edits::{Replacement, Shown, concerns_a_function, shown_functions};
+use crate::edits::{Replacement, Shown, concerns_one_function, shown_functions};
 use crate::facts::{Context, Facts};
 use crate::mechanisms::{Answer, Behaviour, Mechanism};
 use crate::profile::{Meaning, ToolRole};
+use crate::prose::Words;
 use crate::{Call, Reply, verify};
 
 const ASK: &str = "Do not call a tool yet. First write the whole corrected function in a code block, with no other words.";
 const UNCHANGED: &str =
     "That function is just as it was. Run the tests, to see what is wrong with it.";
+
+/// In the sentence before a code block: it is not the fix.
+const DISCLAIMERS: &[&str] = &[
+    "old", "buggy", "original", "was", "could", "would", "will not", "won't", "do not", "don't",
+];
 
 /// For small models, which write code far better than they quote it in a call. It answers an edit of a function by asking
 /// for the whole function in a code block, and makes the agent's own edit call of that. A file must be read before it is
@@ -37,10 +43,7 @@ impl Realize for WholeFunctions {
         if let Some(mended) = self.mend_calls(context, reply) {
             return Ok(Some(Verdict::Repair(mended)));
         }
-        let held = held_edits(context);
-        let path = held
-            .first()
-            .and_then(|edit| context.facts.edited_path(edit));
+        let path = held_edit(context).and_then(|edit| context.facts.edited_path(edit));
         if path.is_some_and(|path| matches!(shown_in(context.facts, reply, path), Shown::Unchanged))
         {
             return veto(UNCHANGED.into(), Narrowing::Anything);
@@ -54,8 +57,7 @@ impl Realize for WholeFunctions {
             .calls
             .iter()
             .find(|call| facts.edited_path(call).is_some());
-        let held = held_edits(context);
-        let edit = own_edit.or(held.first().copied());
+        let edit = own_edit.or(held_edit(context));
         let path = match edit {
             Some(edit) => facts.edited_path(edit)?,
             None => facts.file_being_edited.as_deref()?,
@@ -67,14 +69,8 @@ impl Realize for WholeFunctions {
                 }
                 calls_for(facts, path, changes)?
             }
-            // The model's own edit is then the next best, unless it has moved on or another rule has refused that too.
-            Shown::Unclear
-                if own_edit.is_none()
-                    && held.len() == 1
-                    && (reply.calls.is_empty() || reply.text.contains("```")) =>
-            {
-                vec![held[0].clone()]
-            }
+            // The model's own edit is then the next best.
+            Shown::Unclear if own_edit.is_none() => vec![facts.withdrawn_call.clone()?],
             _ => return None,
         };
         let is_replaced =
@@ -103,35 +99,44 @@ impl Realize for WholeFunctions {
         match shown_in(facts, reply, path) {
             // This call was made from the code block.
             Shown::Changed(_) => Ok(None),
-            // The reply is withdrawn, or the model would copy its own poor edit.
-            _ if held_edits(context).is_empty() => Ok(Some(Verdict::GoOn {
-                reason: ASK.into(),
-                stand_in: Some("I will correct the code."),
-            })),
+            _ if held_edit(context).is_none() => Ok(ask_for_function(reply)),
             Shown::Unchanged => veto(UNCHANGED.into(), Narrowing::OtherTool),
             Shown::Unclear => Ok(None),
         }
     }
 }
 
+/// The reply is withdrawn, or the model would copy its own poor edit. So one with further calls, which would be lost, goes on.
+fn ask_for_function(reply: &Reply) -> Option<Verdict<Call>> {
+    if reply.calls.len() > 1 {
+        return None;
+    }
+    Some(Verdict::GoOn {
+        reason: ASK.into(),
+        stand_in: Some("I will correct the code."),
+    })
+}
+
 fn edits_a_function(facts: &Facts, call: &Call) -> bool {
     let file = facts
         .edited_path(call)
         .and_then(|path| facts.workspace.last_seen(path));
-    let old = facts
+    let edits = facts
         .profile
         .use_of(call)
-        .and_then(|used| used.text(Meaning::OldText));
-    file.zip(old)
-        .is_some_and(|(file, old)| concerns_a_function(old, file))
+        .and_then(|used| Replacement::all_of(&used));
+    match (file, edits.as_deref()) {
+        (Some(file), Some([edit])) => concerns_one_function(edit, file),
+        _ => false,
+    }
 }
 
-/// The edits of functions that were refused in this turn. The first was answered by asking for its function.
-fn held_edits<'c>(context: &Context<'c>) -> Vec<&'c Call> {
-    let refused = context.refused.iter();
-    refused
-        .filter(|call| edits_a_function(context.facts, call))
-        .collect()
+/// The edit that was answered in this turn by asking for its function.
+fn held_edit<'c>(context: &Context<'c>) -> Option<&'c Call> {
+    context
+        .refused
+        .iter()
+        .find(|call| edits_a_function(context.facts, call))
 }
 
 fn shown_in(facts: &Facts, reply: &Reply, path: &str) -> Shown {
@@ -143,8 +148,15 @@ fn shown_in(facts: &Facts, reply: &Reply, path: &str) -> Shown {
 
 /// A model whose tests fail often only shows its next fix. One that ends on a question is proposing it.
 fn believes_it_has_edited(facts: &Facts, reply: &Reply) -> bool {
+    let opening = reply.text.split("```").next().unwrap_or_default();
+    let lead = opening
+        .trim_end()
+        .rsplit(['\n', '.'])
+        .find(|sentence| !sentence.is_empty());
     let closing = reply.text.rsplit("```").next().unwrap_or_default();
-    !closing.contains('?') && verify::have_just_failed(facts)
+    !Words::of(lead.unwrap_or_default()).has(DISCLAIMERS)
+        && !closing.contains('?')
+        && verify::have_just_failed(facts)
 }
 
 fn calls_for(facts: &Facts, path: &str, changes: Vec<Replacement>) -> Option<Vec<Call>> {
