@@ -16,7 +16,7 @@ from servers import write_suite
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 HOSTILE = '=1+1</script><img src=x onerror="window.ran=1"><b>bold</b>'
-TABS = ["Summary", "Runs", "Evolution", "Comparisons", "Rules", "Cost", "Episodes", "Canary"]
+USUAL_TABS = ["Summary", "Runs", "Rules", "Cost", "Episodes"]
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 375, "height": 667}
 WRONG_WRITE = "made a change that the task did not call for"
 
@@ -85,8 +85,9 @@ def exported(page):
         return list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))
 
 
-def look_at_every_tab(page):
-    for name in TABS:
+def look_at_every_tab(page, *further):
+    expect(page.locator("nav a")).to_have_count(len(USUAL_TABS) + len(further))
+    for name in [*USUAL_TABS, *further]:
         open_tab(page, name)
         assert not re.search(r"\b(NaN|undefined|Infinity)\b|\[object", page.locator("main").inner_html()), name
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
@@ -114,7 +115,7 @@ def test_the_first_screen_gives_the_verdicts_own_figures(page, certified, screen
         expect(tile(page, title).locator("b")).to_be_in_viewport(ratio=1)
     for title in ("Tasks won and lost", "Causes of failure", "Score against cost"):
         expect(page.locator("figure", has_text=title).locator("svg").first).to_be_visible()
-    look_at_every_tab(page)
+    look_at_every_tab(page, "Evolution")
 
 
 def test_the_harm_leads_to_just_the_wrong_writes_and_blames_the_write(page, losing):
@@ -172,7 +173,7 @@ def test_a_loss_leads_to_the_rule_behind_it_and_the_rule_to_its_firings(page, lo
 def test_a_comparison_shows_its_loss_and_exports_it_as_a_number(page, losing, screen):
     page.set_viewport_size(screen)
     page.goto(losing[0])
-    look_at_every_tab(page)
+    look_at_every_tab(page, "Evolution", "Comparisons")
     open_tab(page, "Comparisons")
     (row,) = exported(page)
     assert row["points"] == pytest.approx(100 * (row["solved"] - row["solved before"]) / row["episodes"])
@@ -208,7 +209,7 @@ def test_the_live_report_draws_a_canary_over_time(page, upstream, tmp_path, harm
     expect(tile(page, "Gain")).to_contain_text(f"solves {candidate['successes']} of {candidate['rewarded']} sessions")
     lines = page.locator("figure", has_text="Reward over time").locator("polyline").all()
     assert [len(line.get_attribute("points").split()) for line in lines] == [live["rewarded"], candidate["rewarded"]]
-    look_at_every_tab(page)
+    look_at_every_tab(page, "Canary")
     page.locator("tbody").get_by_role("link", name="candidate").click()
     expect(page.get_by_role("status")).to_have_text(f"{candidate['sessions']} episodes")
 
