@@ -1,5 +1,8 @@
 """Other functions than those of library.py, for the training tasks on which a harness may be tuned."""
 
+# The comparisons are spelled out, so that a bug can be planted in each.
+# ruff: noqa: PLR1716, PLR1730
+
 from typing import Any
 
 
