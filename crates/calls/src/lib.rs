@@ -36,6 +36,7 @@ mod tag;
 mod thought;
 mod toolset;
 
+pub use names::only;
 pub use repair::Repair;
 pub use rescue::{Holdback, RawCall, Rescue};
 pub use thought::{LeadingThought, Split, without_thoughts};

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use snaffle_calls::only;
+
 use super::patch::{Form, Patch};
 
 /// A patch, and whether it came wrapped in anything.
@@ -94,13 +96,7 @@ fn patch_text_in(value: &Value) -> Option<&str> {
         Value::Object(fields) => fields.values().collect(),
         _ => return None,
     };
-    let mut texts = members.into_iter().filter_map(patch_text_in);
-    let first = texts.next()?;
-    if texts.next().is_none() {
-        Some(first)
-    } else {
-        None
-    }
+    only(members.into_iter().filter_map(patch_text_in))
 }
 
 /// The command line that applies a patch in a shell which has `apply_patch`.

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use snaffle_calls::only;
 
 use super::indent::indent_of;
 use super::{Replacement, is_blank, squeezed};
@@ -117,10 +118,7 @@ fn changes_in(block: &str, file: &KnownFile) -> Option<Vec<Replacement>> {
 fn only_definition<'f>(name: &str, lines: &'f [&'f str]) -> Option<&'f [&'f str]> {
     let is_header =
         |place: &usize| lines[*place].contains(name) && name_in(lines[*place]) == Some(name);
-    let headers: Vec<usize> = (0..lines.len()).filter(is_header).collect();
-    let [start] = headers[..] else {
-        return None;
-    };
+    let start = only((0..lines.len()).filter(is_header))?;
     Some(&lines[extent(lines, start)?])
 }
 

@@ -1,5 +1,7 @@
 //! Checking a patch's hunks against the files.
 
+use snaffle_calls::only;
+
 use super::escapes::{in_plain_punctuation, readings};
 use super::hunk::{Hunk, Placed, places, with_context};
 use super::locate::{Index, Location, solid_lines};
@@ -51,20 +53,19 @@ impl Hint<'_> {
         match self {
             Hint::None => None,
             Hint::LineNumber(number) => {
-                let mut near = starts
+                let near = starts
                     .iter()
                     .filter(|start| (**start + 1).abs_diff(*number) <= MAX_SLIP);
-                match (near.next(), near.next()) {
-                    (Some(start), None) if index.file.is_numbered => Some(*start),
-                    _ => None,
+                if index.file.is_numbered {
+                    only(near).copied()
+                } else {
+                    None
                 }
             }
             Hint::Anchor(anchor) => {
-                let mut marks =
+                let marks =
                     (0..index.lines.len()).filter(|line| index.lines[*line].contains(anchor));
-                let (Some(mark), None) = (marks.next(), marks.next()) else {
-                    return None;
-                };
+                let mark = only(marks)?;
                 starts.iter().find(|start| **start + length > mark).copied()
             }
         }
