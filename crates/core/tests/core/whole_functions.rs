@@ -148,6 +148,26 @@ fn a_model_that_goes_on_as_if_it_had_edited_gets_its_edit() {
 }
 
 #[test]
+fn a_block_that_repeats_a_valid_edit_changes_nothing_else() {
+    let file =
+        "def area(x):\n    check(x)\n    y = x - 1\n    save(y)\n\ndef edge():\n    return 2\n";
+    let edit = json!({"file_path": "/p/a.py", "old_string": "x - 1", "new_string": "x + 1"});
+    for code in [
+        "def area(x):\n    y = x + 1\n    save(y)\n",
+        "def area(x):\n    check(x)\n    y = x + 1\n",
+        "def area(x):\n    check(x)\n    y = x + 1\n    save(y)\n\ndef edge():\n    return None\n",
+    ] {
+        let mut play = having_read("tiny:2b", file);
+        play.call("Edit", edit.clone()).say(&block(code));
+        assert_eq!(
+            applied(&play, file),
+            file.replace("x - 1", "x + 1"),
+            "{code}"
+        );
+    }
+}
+
+#[test]
 fn an_unchanged_function_is_sent_back() {
     asked(FILE)
         .say(&block(&FIXED.replace('*', "+")))

@@ -63,6 +63,12 @@ impl Realize for WholeFunctions {
             None => facts.file_being_edited.as_deref()?,
         };
         let edits = match shown_in(facts, reply, path) {
+            // The model's own edit was the fix, then, and whatever else the block changes may be a slip.
+            Shown::Changed(changes)
+                if own_edit.is_none() && repeats_withdrawn_edit(facts, path, &changes) =>
+            {
+                vec![facts.withdrawn_call.clone()?]
+            }
             Shown::Changed(changes) => {
                 if edit.is_none() && !believes_it_has_edited(facts, reply) {
                     return None;
@@ -129,6 +135,25 @@ fn edits_a_function(facts: &Facts, call: &Call) -> bool {
         (Some(file), Some([edit])) => concerns_one_function(edit, file),
         _ => false,
     }
+}
+
+/// Whether the withdrawn edit would have applied, and one of these changes holds it along with others.
+fn repeats_withdrawn_edit(facts: &Facts, path: &str, changes: &[Replacement]) -> bool {
+    let edits = facts
+        .withdrawn_call
+        .as_ref()
+        .and_then(|call| Replacement::all_of(&facts.profile.use_of(call)?));
+    let (Some([edit]), Some(file)) = (edits.as_deref(), facts.workspace.last_seen(path)) else {
+        return false;
+    };
+    let holds_edit = |change: &Replacement| {
+        change.old.contains(&edit.old)
+            && change.new.contains(&edit.new)
+            && !change.old.contains(&edit.new)
+    };
+    let is_all =
+        matches!(changes, [change] if change.old.replace(&edit.old, &edit.new) == change.new);
+    edit.applied_to(file).is_some() && changes.iter().any(holds_edit) && !is_all
 }
 
 /// The edit that was answered in this turn by asking for its function.
